@@ -1,0 +1,15 @@
+"""devloop's public API: the builtins of a Devfile, typed. They are imported on first use."""
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False  # importing `typing` would slow every start
+if TYPE_CHECKING:
+    from devloop.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            api = __import__("devloop.api", fromlist=["__all__"])
+            if name == "__all__" or name in api.__all__:
+                return getattr(api, name)
+        raise AttributeError(f"module 'devloop' has no attribute {name!r}")

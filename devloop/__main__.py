@@ -1,0 +1,3 @@
+from devloop.cli.main import main
+
+main()

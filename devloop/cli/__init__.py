@@ -1,0 +1,1 @@
+"""Arguments, one module for each command, and the one error boundary."""

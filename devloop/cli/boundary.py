@@ -1,0 +1,63 @@
+"""The one error boundary: the user's problem exits 1, our bug 3, and a signal 128 plus its number."""
+
+import gc
+import importlib
+import signal
+import sys
+from argparse import Namespace
+from types import FrameType
+
+from devloop import __version__
+from devloop.cli.invocation import Interrupted, Invocation, UsageError
+from devloop.diagnostics import Diagnostic, Problem
+from devloop.manifests.masking import secrets
+from devloop.process import groups
+from devloop.process.files import cache_folder, store_if_possible
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run(arguments: Namespace) -> int:
+    # Objects are large trees without cycles, and collecting among them only adds pauses.
+    gc.set_threshold(100_000, 20, 100)
+    sys.setswitchinterval(0.001)
+    sys.setrecursionlimit(5000)
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
+            signal.signal(number, _interrupt)
+    invocation = Invocation(arguments)
+    try:
+        code: int = importlib.import_module(f"devloop.cli.{arguments.command}").run(invocation)
+        return code
+    except Problem as problem:
+        invocation.fail(problem.diagnostic)
+        return 2 if isinstance(problem, UsageError) or arguments.command == "diff" else 1
+    except Interrupted as interrupted:
+        return 128 + interrupted.number
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        invocation.fail(_our_bug(error))
+        return 3
+    finally:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        groups.end_all()
+        invocation.close()
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise Interrupted(number)
+
+
+def _our_bug(error: Exception) -> Diagnostic:
+    import traceback
+
+    log = cache_folder("last-crash.log")
+    trace = "".join(traceback.format_exception(error))
+    report = f"devloop {__version__}, Python {sys.version}, {sys.platform}\n{trace}"
+    store_if_possible(log, secrets.mask(report).encode(errors="replace"))
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    message = f"devloop has a bug: {type(error).__name__}: {str(error)[:200]}"
+    return Diagnostic("internal-error", message, help=f"please report it, with {log}")

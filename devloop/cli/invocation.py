@@ -1,0 +1,117 @@
+"""One run of a command: its arguments, its output streams and its Devfile."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from devloop.diagnostics import Diagnostic, Problem
+from devloop.model.events import Reported
+from devloop.model.settings import Settings, offline_by_environment
+from devloop.view.base import LogWriter, View
+
+if TYPE_CHECKING:
+    from devloop.config.session import Session
+
+DEVFILE_NAMES = ("Devfile.py", "Tiltfile")
+# These keep stdout for their result, and say everything else on stderr.
+_RESULT_ON_STDOUT = ("render", "diff", "explain", "tools", "setters", "completion")
+
+
+class UsageError(Problem):
+    pass
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class Invocation:
+    def __init__(self, arguments: Namespace) -> None:
+        self.arguments = arguments
+        self.offline: bool = arguments.offline or offline_by_environment()
+        # Whatever a Devfile or its children write to descriptor 1 must not end up in the result.
+        self.stdout, self._stderr = _private_copy(1), _private_copy(2)
+        os.dup2(2, 1)
+        has_result = arguments.command in _RESULT_ON_STDOUT
+        self.view = self._view_on(self._stderr if has_result else self.stdout)
+        self._printed = sys.stdout = sys.stderr = LogWriter(self.view)
+
+    @cached_property
+    def result(self) -> View:
+        """The view on stdout."""
+        return self.view if self.view.file is self.stdout else self._view_on(self.stdout)
+
+    @cached_property
+    def session(self) -> "Session":
+        """From here on, the working folder is the Devfile's."""
+        from devloop.config.session import Session
+
+        arguments, devfile = self.arguments, self._devfile()
+        output = arguments.output if arguments.output != "-" else None
+        settings = Settings(
+            devfile,
+            arguments.command,
+            arguments.args,
+            tuple(arguments.resources),
+            arguments.context,
+            arguments.namespace,
+            arguments.project,
+            self.offline,
+            not arguments.no_cache,
+            Path(os.path.realpath(output)) if output else None,
+        )
+        if kubeconfig := os.environ.get("KUBECONFIG"):
+            paths = filter(None, kubeconfig.split(os.pathsep))
+            os.environ["KUBECONFIG"] = os.pathsep.join(map(os.path.abspath, paths))
+        os.chdir(devfile.parent)
+        os.environ["PWD"] = str(devfile.parent)
+        return Session(settings, self.view.emit)
+
+    def report(self, diagnostics: Iterable[Diagnostic]) -> None:
+        for diagnostic in diagnostics:
+            self.view.emit(Reported(diagnostic))
+
+    def fail(self, diagnostic: Diagnostic) -> None:
+        if not self.arguments.json and self.view.file is not self._stderr:
+            self.view.close()
+            self.view = self._view_on(self._stderr, live=False)
+        self.report([diagnostic])
+
+    def close(self) -> None:
+        self._printed.close()
+        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+        for view in {self.view, vars(self).get("result", self.view)}:
+            view.close()
+
+    def _devfile(self) -> Path:
+        given = self.arguments.file
+        folder = Path(given or ".")
+        options = [folder / name for name in DEVFILE_NAMES] if folder.is_dir() else [folder]
+        for path in options:
+            if os.path.isfile(path):
+                return path.parent.resolve() / path.name
+        message = f"{given} does not exist" if given else "there is no Devfile.py or Tiltfile here"
+        fix = "run `devloop init` to write one, or name one with -f"
+        raise Problem(Diagnostic("no-devfile", message, help=fix))
+
+    def _view_on(self, file: TextIO, live: bool = True) -> View:
+        if self.arguments.json:
+            from devloop.view.json_lines import JsonView
+
+            return JsonView(file)
+        if file.isatty() and not self.arguments.stream and os.environ.get("TERM") != "dumb":
+            from devloop.view.terminal import TerminalView
+
+            return TerminalView(file, live=live and self.arguments.command == "up")
+        from devloop.view.plain import PlainView
+
+        return PlainView(file)
+
+
+def _private_copy(descriptor: int) -> TextIO:
+    return open(os.dup(descriptor), "w", encoding="utf-8", errors="backslashreplace")

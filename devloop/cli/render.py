@@ -1,0 +1,22 @@
+"""devloop render"""
+
+from devloop.cli.invocation import Invocation
+from devloop.cli.once import load_once
+from devloop.config.output_file import write_output
+from devloop.manifests.objects import join
+from devloop.process import Scope
+
+
+def run(invocation: Invocation) -> int:
+    load, outcome = load_once(invocation)
+    invocation.report(outcome.diagnostics)
+    if outcome.config is None:
+        return 1
+    if output := invocation.session.settings.output:
+        write_output(output, load, outcome.config)
+    else:
+        invocation.view.close()  # on one terminal, the diagnostics come first
+        invocation.stdout.write(join(outcome.config.manifests))
+        invocation.stdout.flush()
+    invocation.session.workshop.do_chores(Scope())
+    return 0

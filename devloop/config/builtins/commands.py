@@ -1,0 +1,62 @@
+"""local(), and commands as the other builtins take them."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from devloop.config.blob import Blob
+from devloop.config.builtin import builtin, context, refuse
+from devloop.diagnostics import Diagnostic, Problem
+from devloop.model.command import Command
+
+CommandLine = str | Sequence[str | os.PathLike[str]]
+_LINES_SHOWN = 10
+
+
+def command_of(
+    line: CommandLine, folder: str = "", env: Mapping[str, str] | None = None
+) -> Command:
+    argv = ("sh", "-c", line) if isinstance(line, str) else tuple(map(str, line))
+    return Command(argv if line else (), context().path(folder), tuple((env or {}).items()))
+
+
+@builtin
+def local(
+    command: CommandLine,
+    quiet: bool = False,
+    command_bat: CommandLine = "",
+    echo_off: bool = False,
+    env: Mapping[str, str] | None = None,
+    dir: str = "",
+    stdin: str | Blob | None = None,
+) -> Blob:
+    """Run a command now, a string under `sh -c`, and return its stdout. A failure ends the load."""
+    current, spec = context(), command_of(command, dir, env)
+    if not spec.argv:
+        refuse("command", "the command is empty", "give a string or a list of arguments", 0)
+    current.before_effect()
+    shown = "the command" if echo_off else f"`{spec}`"
+    if not echo_off:
+        current.log(f"$ {spec}", "local")
+    try:
+        finished = current.scope.run(
+            spec.argv,
+            cwd=spec.folder,
+            env=spec.environment(),
+            stdin=None if stdin is None else str(stdin).encode(errors="surrogateescape"),
+            on_line=None if quiet else lambda line: current.log(line, "local"),
+        )
+    except (OSError, ValueError) as error:
+        fix = "check that the program and its folder exist"
+        raise Problem(
+            Diagnostic("command-failed", f"{shown} cannot start: {error}", help=fix)
+        ) from None
+    if finished.code:
+        raise Problem(
+            Diagnostic(
+                "command-failed",
+                f"{shown} {finished.ending}",
+                notes=tuple(finished.stderr.splitlines()[-_LINES_SHOWN:]),
+                help="correct the command; end it with `|| true` if it may fail",
+            )
+        )
+    return Blob(current, finished.stdout, "output of local()")

@@ -1,0 +1,1 @@
+"""The one owner of state: change, load, render, build, apply. It emits typed events."""

@@ -1,0 +1,138 @@
+"""Keeping Secret values out of everything that is shown.
+
+Two guards work together: values that devloop has seen are replaced wherever they turn up, and the
+parts of a file that hold secrets are blanked by their position, which needs no valid YAML.
+"""
+
+import base64
+import contextlib
+import json
+import re
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from devloop.diagnostics import Diagnostic, Span
+from devloop.manifests.objects import Object, dig, walk
+
+HIDDEN = "[hidden]"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Shorter values turn up in any text by chance, so only their position hides them.
+_SHORTEST = 5
+_MOST_REMEMBERED = 20_000
+
+_SECRET_KIND = re.compile(
+    r"""kind["']?\s*:\s*["']?secret(generator|list)?\b|stringData\s*:""", re.I
+)
+_HARMLESS = re.compile(
+    r"""\s*(-\s+)?(apiVersion|kind|name|namespace|type|behavior|op|path):\s*[\w./"'-]*\s*"""
+)
+_VALUE_SECTION = re.compile(r"\s*(-\s+)?(data|stringData|literals|value)\b", re.I)
+_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s:]+:[^/@\s]+(?=@)")
+_KEY_PREFIX = re.compile(r"""\s*(-\s+)?["']?[\w.-]{1,40}["']?(:\s+|:$)|\s*(-\s+["']?[\w.-]+=)?""")
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self.in_logs = True
+        self._lock = threading.Lock()
+        self._values: dict[str, None] = {}
+        self._longest_first: list[str] = []
+
+    def learn(self, values: Iterable[str]) -> None:
+        forms = dict.fromkeys(form for value in values for form in _forms(value))
+        with self._lock:
+            if forms.keys() <= self._values.keys():
+                return
+            older = [value for value in self._values if value not in forms]
+            self._values = dict.fromkeys(older[-_MOST_REMEMBERED:]) | forms
+            self._longest_first = sorted(self._values, key=len, reverse=True)
+
+    def learn_object(self, body: Object) -> None:
+        def scalars(field: str) -> list[str]:
+            found = (value for _, value in walk(dig(body, field)))
+            return [str(v) for v in found if v is not None and not isinstance(v, dict | list)]
+
+        values = scalars("stringData") + scalars("data")
+        for encoded in scalars("data"):
+            with contextlib.suppress(ValueError):
+                values.append(base64.b64decode(encoded).decode())
+        self.learn(values)
+
+    def mask(self, text: str) -> str:
+        for value in self._longest_first:
+            if value in text:
+                text = text.replace(value, HIDDEN)
+        return _URL_PASSWORD.sub(HIDDEN, text) if "@" in text else text
+
+    def mask_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
+        return replace(
+            diagnostic,
+            message=self.mask(diagnostic.message),
+            help=self.mask(diagnostic.help),
+            notes=tuple(map(self.mask, diagnostic.notes)),
+            span=diagnostic.span and self._mask_span(diagnostic.span),
+            related=tuple(map(self._mask_span, diagnostic.related)),
+        )
+
+    def _mask_span(self, span: Span) -> Span:
+        """Keep only the line to show, so that nothing later can reach the rest of the file."""
+        line = span.text
+        if _holds_secret(span) and (kept := _KEY_PREFIX.match(line)) and line[kept.end() :]:
+            line = kept[0] + HIDDEN
+        line = self.mask(line)
+        if line != span.text:
+            span = replace(span, column=min(span.column, line.find(HIDDEN) + 1), width=0)
+        return replace(span, label=self.mask(span.label), source="\n" * (span.line - 1) + line)
+
+
+# One for the process: a value stays secret after the file that held it has changed.
+secrets = Secrets()
+
+
+def is_secret(body: Any) -> bool:
+    return bool(dig(body, "kind") == "Secret" and "/" not in str(body.get("apiVersion")))
+
+
+def _forms(value: str) -> list[str]:
+    if len(value.strip()) < _SHORTEST:
+        return []
+    encoded = base64.b64encode(value.encode(errors="replace")).decode()
+    lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= 2 * _SHORTEST]
+    return [value.strip(), encoded, json.dumps(value.strip())[1:-1], *lines]
+
+
+def _holds_secret(span: Span) -> bool:
+    lines = span.source.split("\n")
+    if span.line > len(lines):
+        return False
+    breaks = [number for number, line in enumerate(lines) if line.startswith("---")]
+    start = max((number for number in breaks if number < span.line), default=0)
+    end = min((number for number in breaks if number >= span.line), default=len(lines))
+    parents = _parents(lines[start : span.line])
+    in_generator = any("secretgenerator" in line.lower() for line in [span.text, *parents])
+    if in_generator and "=" in span.text:
+        return True
+    if any(_VALUE_SECTION.match(line) for line in parents):
+        return in_generator or bool(_SECRET_KIND.search("\n".join(lines[start:end])))
+    if span.path.suffix == ".py" or _HARMLESS.fullmatch(span.text):
+        return False
+    # In a broken file a value may have slipped out of its section.
+    is_kustomization = span.path.stem.lower() == "kustomization"
+    return not is_kustomization and bool(_SECRET_KIND.search("\n".join(lines[start:end])))
+
+
+def _parents(lines: list[str]) -> list[str]:
+    """The lines that the last one is indented under."""
+
+    def depth(line: str) -> float:
+        body = line.lstrip()
+        return len(line) - len(body) + 0.5 * body.startswith("- ")
+
+    found, level = [], depth(lines[-1])
+    for line in reversed(lines[:-1]):
+        if line.strip() and not line.lstrip().startswith("#") and depth(line) < level:
+            found.append(line)
+            level = depth(line)
+    return found

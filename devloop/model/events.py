@@ -1,0 +1,79 @@
+"""All that the views are told."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from devloop.diagnostics import Diagnostic
+from devloop.manifests.diff import Change
+
+
+@dataclass(frozen=True)
+class Log:
+    """A line of output. The Devfile's own `print` has no source."""
+
+    text: str
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Reported:
+    diagnostic: Diagnostic
+
+
+@dataclass(frozen=True)
+class Resolved:
+    diagnostic: Diagnostic
+
+
+@dataclass(frozen=True)
+class Downloading:
+    name: str
+    received: int = 0
+    total: int | None = None
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Rendering:
+    causes: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class SourceSummary:
+    call: str
+    renderer: str
+    objects: int
+
+
+@dataclass(frozen=True)
+class Rendered:
+    causes: tuple[Path, ...]
+    objects: int
+    seconds: float
+    first: bool
+    changes: tuple[Change, ...]
+    sources: tuple[SourceSummary, ...]
+    watched: int
+
+
+@dataclass(frozen=True)
+class RenderFailed:
+    causes: tuple[Path, ...]
+    has_last_good: bool
+
+
+@dataclass(frozen=True)
+class Compared:
+    """`changes` lead from `before` to `after`. `failed` means that `after` gave no result."""
+
+    subject: str
+    before: str
+    after: str
+    changes: tuple[Change, ...]
+    causes: tuple[str, ...] = ()
+    failed: bool = False
+
+
+Event = Log | Reported | Resolved | Downloading | Rendering | Rendered | RenderFailed | Compared
+Emit = Callable[[Event], None]

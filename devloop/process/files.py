@@ -1,0 +1,37 @@
+"""Files that other processes may be reading: where ours live, and how they are replaced."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder(name: str) -> Path:
+    return platformdirs.user_cache_path("devloop") / name
+
+
+def data_folder(name: str) -> Path:
+    return platformdirs.user_data_path("devloop") / name
+
+
+def replace_file(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Readers see the old content or the new, never a part."""
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".devloop-", suffix=".tmp")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            os.fchmod(descriptor, mode)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def store_if_possible(path: Path, data: bytes) -> None:
+    """A cache that cannot be written only costs time."""
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        replace_file(path, data)

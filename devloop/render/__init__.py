@@ -1,0 +1,1 @@
+"""Kustomize and helm: input scan, staging, cache and explanation of failures."""

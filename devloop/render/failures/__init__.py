@@ -1,0 +1,1 @@
+"""From a renderer's stderr to one diagnostic, at the line that caused it."""

@@ -1,0 +1,109 @@
+"""One helm() call: `helm template` on a local chart."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from devloop.diagnostics import Problem, Span, relative
+from devloop.manifests.objects import FieldPath, Manifest, join
+from devloop.manifests.yaml_file import YamlFile
+from devloop.render.choosing import announce, choose
+from devloop.render.missing import unreadable
+from devloop.render.scan.tree import yaml_file
+from devloop.render.source import Attempt, Call, Output, Source
+from devloop.render.workshop import Workshop
+from devloop.toolchain.choice import Request
+from devloop.watch.state import look
+
+_SOURCE_COMMENT = re.compile(r"^# Source: [^/\n]+/(.*)", re.MULTILINE)
+_TEST_TEMPLATE = re.compile(r"(^|/)templates/tests/")
+
+
+@dataclass(frozen=True)
+class HelmOptions:
+    chart: Path
+    request: Request
+    name: str = ""
+    namespace: str = ""
+    values: tuple[Path, ...] = ()
+    settings: tuple[str, ...] = ()
+    kube_version: str = ""
+    skip_crds: bool = False
+
+    def arguments(self) -> list[str]:
+        found = [] if self.skip_crds else ["--include-crds"]
+        found += [f"--namespace={self.namespace}"] if self.namespace else []
+        found += [f"--kube-version={self.kube_version}"] if self.kube_version else []
+        found += [f"--values={path}" for path in self.values]
+        found += [f"--set={setting}" for setting in self.settings]
+        return ["template", *found, "--", self.name or "chart", str(self.chart)]
+
+
+class HelmSource(Source):
+    def __init__(self, call: Call, options: HelmOptions, workshop: Workshop) -> None:
+        super().__init__(call)
+        self.options, self.workshop = options, workshop
+        self.title = f"helm {relative(options.chart)}"
+        self._templates: dict[object, Path] = {}
+
+    def produce(self, attempt: Attempt) -> Output:
+        options, call = self.options, self.call
+        self._record(options.chart, attempt)
+        needed = options.chart if os.path.isfile(options.chart) else options.chart / "Chart.yaml"
+        for path, argument in [(needed, "paths"), *((path, "values") for path in options.values)]:
+            if (state := attempt.inputs.add(path)).kind != "file":
+                span = call.site.argument(argument, 0 if argument == "paths" else 3)
+                raise Problem(unreadable(path, state, span))
+        choice = choose(options.request, call, attempt, self.workshop)
+        announce(choice, call, attempt, self.workshop)
+        assert choice.binary
+        argv = [str(choice.binary.path), *options.arguments()]
+        finished = self.workshop.run(argv, attempt.scope, call.folder, call.env)
+        if finished.code:
+            from devloop.render.failures.helm import explain_helm
+
+            raise Problem(explain_helm(options.chart, options.values, finished))
+        return self._output(YamlFile(options.chart / "(helm's output)", finished.stdout))
+
+    def reads(self, path: Path) -> bool:
+        return super().reads(path) or any(map(path.is_relative_to, self.attempt.inputs.trees))
+
+    def locate(self, manifest: Manifest, field: FieldPath = ()) -> Span | None:
+        path = self._templates.get(manifest.id)
+        if path is None or (state := look(path)).kind != "file":
+            return self.call.site.span()
+        file = yaml_file(path, state)
+        key = next((step for step in reversed(field) if isinstance(step, str)), "kind")
+        match = re.search(rf"\b{re.escape(key)}\s*:", file.text)
+        return file.line_span(file.text.count("\n", 0, match.start() if match else 0) + 1)
+
+    def _record(self, chart: Path, attempt: Attempt) -> None:
+        if chart in attempt.inputs.trees:
+            return
+        attempt.inputs.add_tree(chart, self.call.ignore)
+        # Helm follows links, which is one way to bring in a local subchart.
+        for path, state in list(attempt.inputs.in_trees.items()):
+            if state.kind == "folder" and path.is_symlink():
+                self._record(path.resolve(), attempt)
+        for path in (chart / "Chart.yaml", chart / "requirements.yaml"):
+            for top in yaml_file(path, attempt.inputs.add(path)).matching("file://"):
+                for repository in top.select("dependencies.*.repository"):
+                    if (local := str(repository.value)).startswith("file://"):
+                        self._record((chart / local.removeprefix("file://")).resolve(), attempt)
+
+    def _output(self, raw: YamlFile) -> Output:
+        """As Tilt gives it: without the chart's tests, and with the namespace filled in."""
+        _ = raw.objects
+        manifests, templates, template = [], {}, ""
+        for document in raw.documents:
+            comment = _SOURCE_COMMENT.search(document.text)
+            template = comment[1] if comment else template
+            for manifest in [] if _TEST_TEMPLATE.search(template) else document.manifests:
+                if self.options.namespace and not manifest.id.namespace:
+                    metadata = {**manifest.metadata, "namespace": self.options.namespace}
+                    manifest = Manifest({**manifest.body, "metadata": metadata})
+                manifests.append(manifest)
+                templates[manifest.id] = self.options.chart / template
+        self._templates = dict(templates.items())
+        return Output(YamlFile(raw.path, join(manifests).encode()), manifests)

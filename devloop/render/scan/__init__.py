@@ -1,0 +1,1 @@
+"""Finding everything that a kustomize build reads, before it runs."""

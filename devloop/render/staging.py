@@ -1,0 +1,93 @@
+"""A private copy of a tree, for when kustomize must read something other than the user's files."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from devloop.manifests.objects import copy, dig
+from devloop.render.scan.tree import Kustomization, Tree
+from devloop.watch.state import State
+
+
+def needs_stage(tree: Tree, edits: Mapping[Path, bytes]) -> bool:
+    return bool(edits) or tree.has_urls
+
+
+@contextlib.contextmanager
+def staged(tree: Tree, states: Mapping[Path, State], edits: Mapping[Path, bytes]) -> Iterator[str]:
+    """Yields a prefix. Every path keeps its place under it, so relative paths need no rewriting."""
+    with tempfile.TemporaryDirectory(prefix="devloop-stage-") as temporary:
+        stage = _Stage(os.path.realpath(temporary))
+        contents = dict(edits)
+        for kustomization in tree.kustomizations.values():
+            stage.folder(str(kustomization.folder))
+            contents |= _localised(tree, kustomization)
+        for path, data in contents.items():
+            stage.write(str(path), data)
+        for path, state in states.items():
+            if state.kind == "folder":
+                stage.folder(str(path))
+            elif state.kind == "file" and path not in contents:
+                data = path.read_bytes() if state.data is None else state.data
+                stage.write(str(path), data, state.signature[0] if state.signature else 0)
+        yield stage.prefix
+
+
+def _localised(tree: Tree, owner: Kustomization) -> dict[Path, bytes]:
+    """The kustomization with its URLs and absolute paths turned into paths inside the stage."""
+    top = owner.top
+    moved = [r for r in owner.references if r.is_url or (os.path.isabs(r.written) and not r.folder)]
+    moved = [reference for reference in moved if top and reference.place.file is top.file]
+    if not moved or top is None:
+        return {}
+    path = top.file.path
+    fields, files = copy(top.value), {}
+    for reference in moved:
+        local = reference.path
+        if reference.is_url and not reference.folder and tree.states[local].kind == "file":
+            local = owner.folder / f".remote-{local.name}"
+            files[local] = tree.states[reference.path].data or b""
+        written = os.path.relpath(local, owner.folder)
+        if reference.role == "data":
+            key = reference.place.value.removesuffix(reference.written)
+            written = (key or PurePosixPath(reference.written).name + "=") + written
+        *parent, last = reference.place.path
+        dig(fields, *parent)[last] = written
+    return {**files, path: json.dumps(fields, ensure_ascii=False).encode()}
+
+
+class _Stage:
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self._folders = {os.sep: os.sep}
+        self._written: set[str] = set()
+
+    def folder(self, path: str) -> str:
+        if path not in self._folders:
+            real = self._folders[path] = self._resolve(path)
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(self.prefix + real)
+        return self._folders[path]
+
+    def write(self, path: str, data: bytes, mode: int = 0) -> None:
+        real = self._resolve(path)
+        if real not in self._written:
+            self._written.add(real)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with open(os.open(self.prefix + real, flags, 0o600 | mode & 0o100), "wb") as file:
+                file.write(data)
+
+    def _resolve(self, path: str) -> str:
+        """The real path. Links are copied as links, since kustomize judges where they lead."""
+        parent, name = os.path.split(path)
+        link = os.path.join(self.folder(parent), name)
+        if not os.path.islink(link):
+            return link
+        real = os.path.realpath(link)
+        self.folder(os.path.dirname(real))
+        with contextlib.suppress(FileExistsError):
+            os.symlink(self.prefix + real, self.prefix + link)
+        return real

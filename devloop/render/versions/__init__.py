@@ -1,0 +1,1 @@
+"""How the kustomize version matters to one tree."""

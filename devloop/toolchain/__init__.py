@@ -1,0 +1,1 @@
+"""Finding, probing, choosing and downloading kustomize, kubectl and helm."""

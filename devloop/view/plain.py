@@ -1,0 +1,29 @@
+"""Plain lines, for pipes, CI and `--stream`."""
+
+from collections.abc import Iterable
+from typing import TextIO
+
+from devloop.model.events import Downloading, Event
+from devloop.view.base import View
+from devloop.view.event_text import event_lines, stamped
+from devloop.view.lines import Line, plain
+
+_MOST_DIFF_LINES = 200
+
+
+class PlainView(View):
+    def __init__(self, file: TextIO) -> None:
+        self._downloads: set[str] = set()
+        super().__init__(file)
+
+    def show(self, event: Event) -> None:
+        if not isinstance(event, Downloading):
+            self.write(event_lines(event, _MOST_DIFF_LINES))
+        elif event.finished:
+            self._downloads.discard(event.name)
+        elif event.name not in self._downloads:
+            self._downloads.add(event.name)
+            self.write([stamped("↓", "", f"fetching {event.name}")])
+
+    def write(self, lines: Iterable[Line]) -> None:
+        self.file.writelines(plain(line) + "\n" for line in lines)

@@ -1,0 +1,1 @@
+"""A set of paths in, content changes out."""

@@ -1,0 +1,130 @@
+"""The record of what some work has read, and what of that has changed since."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from devloop.watch.state import State, look
+
+# Asked about a path and whether it is a folder.
+Ignore = Callable[[Path, bool], bool]
+
+_SCRATCH = re.compile(
+    r"\.git|__pycache__|\.DS_Store|4913|.*~|\..*\.sw[a-px]|\.#.*|#.*#|.*___jb_\w+___"
+    r"|.*\.kate-swp|\.goutputstream-.*|\.devloop-.*\.tmp"
+)
+
+
+def is_scratch(path: Path, is_folder: bool = False) -> bool:
+    """What editors, git and Python write beside the user's files."""
+    return bool(_SCRATCH.fullmatch(path.name))
+
+
+def files_under(root: Path, ignore: Ignore = is_scratch) -> Iterator[Path]:
+    try:
+        entries = sorted(os.scandir(root), key=lambda entry: entry.name)
+    except OSError:
+        return
+    for entry in entries:
+        path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+        if not ignore(path, is_folder):
+            yield from files_under(path, ignore) if is_folder else [path]
+
+
+class Inputs:
+    """One thread records while another asks what has changed."""
+
+    def __init__(self) -> None:
+        self.files: dict[Path, State] = {}
+        self.trees: dict[Path, Ignore] = {}
+        # Files that count only because they lie in one of the trees.
+        self.in_trees: dict[Path, State] = {}
+        # Programs are too large to hash, and are polled instead of watched.
+        self.programs: dict[Path, object] = {}
+        self._listings: dict[Path, tuple[Ignore, set[Path]]] = {}
+        self._touched: set[Path] = set()
+
+    def add(self, path: Path, known: State | None = None) -> State:
+        """The first look counts: a later change must show, even if the work reads the file again."""
+        state = look(path, known)
+        self.files.setdefault(path, state)
+        return state
+
+    def add_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
+        for path in (root, *files_under(root, ignore)):
+            self.in_trees.setdefault(path, look(path, keep=False))
+        self.trees[root] = ignore
+
+    def add_listing(self, folder: Path, ignore: Ignore = is_scratch) -> None:
+        """Only the names directly in the folder count."""
+        self._listings.setdefault(folder, (ignore, _names_in(folder, ignore)))
+
+    def add_programs(self, paths: Iterable[Path]) -> None:
+        self.programs.update({path: _program_state(path) for path in paths})
+
+    def changed(self, among: set[Path] | None = None, *, trees: bool = True) -> set[Path]:
+        found = self._changed_among(self.files, among, keep=True)
+        found.update(p for p, state in list(self.programs.items()) if _program_state(p) != state)
+        for folder, (ignore, names) in list(self._listings.items()):
+            found |= names ^ _names_in(folder, ignore)
+        if trees:
+            found |= self._changed_among(self.in_trees, among, keep=False)
+            for root, ignore in list(self.trees.items()):
+                found.update(
+                    path for path in files_under(root, ignore) if path not in self.in_trees
+                )
+        return found
+
+    def disturbed(self) -> set[Path]:
+        """Changed, or written with the same content: a reader may have seen it half-written."""
+        return self.changed() | self._touched
+
+    def accept(self, paths: Iterable[Path]) -> None:
+        """Take these paths as they are now."""
+        for path in paths:
+            self._touched.discard(path)
+            if path in self.files:
+                self.files[path] = look(path)
+            if listing := self._listings.get(path.parent):
+                self._listings[path.parent] = (listing[0], _names_in(path.parent, listing[0]))
+            if path in self.in_trees or any(path.is_relative_to(root) for root in self.trees):
+                self.in_trees[path] = look(path, keep=False)
+
+    def holds(self, real: Path) -> bool:
+        """Whether this real path was read, under any name."""
+        return real in self.files or any(
+            (path.name == real.name or state.digest.endswith(str(real))) and path.resolve() == real
+            for path, state in list(self.files.items())
+        )
+
+    def states(self) -> dict[Path, State]:
+        return self.in_trees | self.files
+
+    def _changed_among(
+        self, states: dict[Path, State], among: set[Path] | None, keep: bool
+    ) -> set[Path]:
+        found = set()
+        some = [(path, states[path]) for path in among or () if path in states]
+        for path, known in list(states.items()) if among is None else some:
+            state = look(path, known, keep=keep)
+            if state is known:
+                continue
+            if state.digest == known.digest:
+                states[path] = state
+                self._touched.add(path)
+            else:
+                found.add(path)
+        return found
+
+
+def _names_in(folder: Path, ignore: Ignore) -> set[Path]:
+    return {path for path in folder.glob("*") if not ignore(path, False)}
+
+
+def _program_state(path: Path) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns)

@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: shop
+resources:
+  - namespace.yaml
+  - ../../base
+components:
+  - ../../components/debug
+patches:
+  - path: replicas.yaml
