@@ -13,6 +13,9 @@ _DEFAULTS = {
     "json": False,
     "no_cache": False,
     "stream": False,
+    "no_apply": False,
+    "recreate": False,
+    "delete_data": False,
     "output": None,
     "resources": (),
 }
@@ -48,6 +51,23 @@ def build_parser() -> argparse.ArgumentParser:
     up.add_argument("-o", "--output", metavar="FILE", help="keep the render in FILE")
     up.add_argument("--stream", action="store_true", help="plain lines, with no status table")
 
+    ci = command("ci", "deploy once and wait until everything is ready")
+    down = command("down", "remove what was deployed")
+    for each in (ci, down):
+        each.add_argument("resources", nargs="*", metavar="RESOURCE", help="only these")
+    for each in (up, ci):
+        each.add_argument(
+            "--recreate",
+            action="store_true",
+            help="re-create objects whose immutable fields change",
+        )
+    for each in (up, ci, down):
+        each.add_argument(
+            "--delete-data",
+            action="store_true",
+            help="also delete namespaces, volume claims, volumes and CRDs",
+        )
+
     render = command("render", "print the objects as YAML")
     render.add_argument("-o", "--output", metavar="FILE", help="write to FILE instead")
 
@@ -64,6 +84,19 @@ def build_parser() -> argparse.ArgumentParser:
     for name, summary in (("install", "download a tool"), ("remove", "delete a tool")):
         action = command(name, summary, actions)
         action.add_argument("tools", nargs="+", metavar="TOOL", help="kustomize or kustomize@5.4.3")
+
+    setters = command("setters", "list or change kpt-style setters in place")
+    actions = setters.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, summary in (("list", "show each setter and its value"), ("set", "change values")):
+        action = command(name, summary, actions)
+        action.add_argument("folder", metavar="DIR")
+        action.add_argument("--marker", default="kpt-set", help="the comment's word (%(default)s)")
+    action.add_argument("values", nargs="+", metavar="NAME=VALUE")
+
+    command("init", "write a first Devfile.py for the kustomizations found here")
+
+    completion = command("completion", "print a script for tab completion")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
 
     explain = command("explain", "describe a diagnostic code in full")
     explain.add_argument("code", nargs="?", metavar="CODE", help="without one, list them all")

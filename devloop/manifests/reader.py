@@ -2,12 +2,13 @@
 
 import base64
 import contextlib
+import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import events
+from ruamel.yaml import YAML, events
 from ruamel.yaml.cyaml import CParser
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
@@ -59,7 +60,7 @@ def decode(data: bytes) -> str:
 def parse_events(text: str) -> Iterator[Any]:
     data = text.encode(errors="surrogatepass")
     try:
-        yield from iter(CParser(data).get_event, None)
+        yield from _events(data)
     except MarkedYAMLError as error:
         at, opened = error.problem_mark, error.context_mark
         raise YamlError(
@@ -73,6 +74,19 @@ def parse_events(text: str) -> Iterator[Any]:
         before = data[: error.position]
         line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")
         raise YamlError(str(error.reason), line, column) from None
+
+
+def _events(data: bytes) -> Iterator[Any]:
+    done = 0
+    try:
+        for event in iter(CParser(data).get_event, None):
+            yield event
+            done += 1
+    except MarkedYAMLError as error:
+        if error.problem != "found unexpected ':'":
+            raise
+        # Go reads `{image: web:1}`. The C parser is too old to, so the slow one takes over.
+        yield from itertools.islice(YAML(typ="safe", pure=True).parse(data.decode()), done, None)
 
 
 def is_merge_key(event: Any) -> bool:

@@ -72,6 +72,10 @@ class Source:
             self.future.set_result(self._run(attempt))
         except Problem as problem:
             self.future.set_exception(problem)
+        except BaseException:
+            # From a preprocess function. The Devfile fails with it, and there is nothing to wait for.
+            self.future.set_result(Output(YamlFile(self.call.folder, b""), []))
+            raise
 
     def cancel(self) -> None:
         self.attempt.scope.cancel()

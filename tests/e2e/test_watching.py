@@ -238,11 +238,15 @@ def test_a_save_during_a_slow_command_is_not_lost(project):
 
 def test_a_plugin_is_watched_and_may_write_beside_itself(project):
     function = "{config.kubernetes.io/function: 'exec: {path: ./plugin.sh}'}"
+    flags, metadata = (
+        ["--enable-alpha-plugins", "--enable-exec"],
+        f"name: a, annotations: {function}",
+    )
     project.write(
         {
-            "Devfile.py": 'k8s_yaml(kustomize("app", flags=["--enable-alpha-plugins", "--enable-exec"]))',
+            "Devfile.py": f'k8s_yaml(kustomize("app", flags={flags}))',
             "app/kustomization.yaml": "generators: [plugin.yaml]",
-            "app/plugin.yaml": f"apiVersion: a/v1\nkind: A\nmetadata: {{name: a, annotations: {function}}}",
+            "app/plugin.yaml": f"apiVersion: a/v1\nkind: A\nmetadata: {{{metadata}}}",
             "app/plugin.sh": "#!/bin/sh\necho $$ >> runs.log\ncat data.txt",
             "app/data.txt": config_map("one"),
         }

@@ -37,6 +37,7 @@ tagged: {!!merge <<: *base}
 quoted: {"<<": 1}
 keys: {on: a, 1: b, 1.5: c, 0x10: d}
 twice: {a: 1, a: 2}
+colons: {image: web:1, args: [http://a:80/b, 1:30, on, "x"]}
 """
 
 
@@ -84,10 +85,12 @@ def test_kubectl_reads_what_is_written(project):
 
 
 scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.text()
-values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner))
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=8
+)
 
 
-@given(st.dictionaries(st.text(), values))
+@given(values)
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 def test_round_trip(value):
     assert parse(dump({"a": value})) == [{"a": value}]

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import itertools
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,7 +16,7 @@ from devloop.toolchain.versions import embedded_kustomize
 from devloop.watch.inputs import Inputs
 from tests.support.binaries import binary
 from tests.support.corpus import BUILDS, corpus
-from tests.support.project import CASES
+from tests.support.project import CASES, objects_of
 from tests.support.samples import DEPLOYMENT, config_map
 
 with (CASES / "versions/matrix.tsv").open() as file:
@@ -68,7 +69,10 @@ def test_skew_is_reported_exactly_where_outcomes_differ(case):
 @pytest.mark.parametrize("spec", ["kubectl-1.25.3", "kubectl-1.29.4", "kustomize-5.4.3"])
 def test_corpus_gets_a_warning_exactly_if_another_version_differs(project, build, spec):
     tree, other = tree_of(corpus(build)), project.build(corpus(build), spec)
-    same = other.code == 0 and other.objects == project.build(corpus(build)).objects
+    newest = project.build(corpus(build))
+    # The API server ignores a null creationTimestamp, so losing one is no difference.
+    texts = (re.sub(r" *creationTimestamp: null\n", "", side.out) for side in (other, newest))
+    same = other.code == 0 and objects_of(next(texts)) == objects_of(next(texts))
     assert same == (not differences(tree, Version("5.8.1"), engine(spec)))
     assert not (same and bug_needs(tree, Binary("kustomize", None, None, engine(spec))))
 
@@ -89,7 +93,7 @@ def test_expansion_is_announced_and_errors_still_point_at_the_users_lines(projec
     project.use("kubectl-1.22.4")
     project.copy(CASES / "versions/merge-key-chained")
     golden("anchors-expanded", project.render(HERE % "").err)
-    text = "# a comment\n" + config_map("a", extra="  labels: &l {a: b}\n  annotations: *l\n")
+    text = "# a comment\n" + config_map("a", extra="  labels: &l {a: b:c}\n  annotations: *l\n")
     project.write({"kustomization.yaml": "resources: [a.yaml]", "a.yaml": text + "  80: http\n"})
     assert "┌─ a.yaml:10:3" in project.render().err
 

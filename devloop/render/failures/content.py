@@ -87,7 +87,7 @@ def _unusual_key(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
 
 
 @rules.on(r"missing (?:kind|metadata.name|Resource metadata)|'Kind' is missing|into Go value")
-def _not_an_object(failure: Failure, _: re.Match[str]) -> Diagnostic | None:
+def _not_an_object(failure: Failure, _match: re.Match[str]) -> Diagnostic | None:
     manifests = set(failure.tree.read("resource", "plugin"))
     manifests |= {p.file for p in failure.patches() if p.field == "patchesstrategicmerge"}
     for file in (file for file in _likeliest_files(failure) if file in manifests):

@@ -70,7 +70,8 @@ def explain(
 def _by_rule(failure: Failure) -> Diagnostic | None:
     for pattern, rule in _RULES:
         match = re.search(pattern, failure.cause, re.DOTALL)
-        if match and (found := rule(failure, match)):
+        found: Diagnostic | None = rule(failure, match) if match else None
+        if found:
             return found
     return None
 

@@ -74,7 +74,11 @@ def _named(reference: Reference) -> str:
 def _outside_root(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
     for owner, reference in failure.references():
         real = Path(os.path.realpath(reference.path))
-        if match[1] in (str(real), reference.written) and not real.is_relative_to(owner.folder):
+        if match[1] in (
+            str(real),
+            str(reference.path),
+            reference.written,
+        ) and not real.is_relative_to(owner.folder):
             link = f"it is a link to {relative(real)}"
             return Diagnostic(
                 "file-outside-root",
@@ -131,7 +135,8 @@ def _names(kustomizations: list[Kustomization]) -> list[str]:
 
 
 @rules.on(
-    r"expected kind|must build at dir|must resolve to a file|must be a file|new root|in object|Resource metadata"
+    r"expected kind|must build at dir|must resolve to a file|must be a file|new root|in object"
+    r"|Resource metadata"
 )
 def _wrong_sort_of_entry(failure: Failure, _: re.Match[str]) -> Diagnostic | None:
     for _owner, reference in failure.references():

@@ -149,7 +149,8 @@ class _Scanner:
             self._checkouts.append(copy.root)
             self.tree.notes += copy.notes
         elif owner.is_remote and not self._checkout_of(Path(os.path.realpath(path))):
-            return
+            message = "a remote base cannot name a path outside its repository"
+            raise Problem(Diagnostic("bad-entry", message, place.span(), help="use another ref"))
         kind = self._look(path).kind
         folder = Path(os.path.realpath(path)) if kind == "folder" else None
         owner.references.append(Reference(place, role, written, path, folder, url))

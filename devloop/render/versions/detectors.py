@@ -169,10 +169,10 @@ def key_before_merge_key(tree: Tree) -> Found:
             yield key
 
 
-def _nulls_patched(tree: Tree, times: int) -> Found:
+def _nulls_patched(tree: Tree, times: int, spelt: str = "null|~") -> Found:
     merging = [patch for patch in patches(tree) if patch.merges]
     reach = {patch.owner: tree.read("resource", under=patch.owner) for patch in merging}
-    for top in _resources(tree, r":\s+(null|~)\s") if len(merging) >= times else []:
+    for top in _resources(tree, rf": *({spelt})\n") if len(merging) >= times else []:
         hits = [
             patch
             for patch in merging
@@ -182,8 +182,16 @@ def _nulls_patched(tree: Tree, times: int) -> Found:
         for path, value in walk(top.value) if len(hits) >= times else []:
             # A list without a merge key is copied as it is.
             in_list = any(isinstance(step, int) for step in path)
-            if value is None and not in_list and re.search(r"null|~", top.at(*path).span().text):
+            if (
+                value is None
+                and not in_list
+                and re.search(f": *({spelt})$", top.at(*path).span().text)
+            ):
                 yield top.at(*path)
+
+
+def blank_patched(tree: Tree) -> Found:
+    return _nulls_patched(tree, 1, spelt="")
 
 
 def null_patched(tree: Tree) -> Found:
