@@ -95,6 +95,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     command("init", "write a first Devfile.py for the kustomizations found here")
 
+    tilt = command("tilt", "render one kustomization as JSON, for the `tilt` extension")
+    tilt.add_argument("call", metavar="JSON", help="the arguments of kustomize(), by name")
+
     completion = command("completion", "print a script for tab completion")
     completion.add_argument("shell", choices=("bash", "zsh", "fish"))
 

@@ -16,7 +16,15 @@ _EFFECTS = frozenset(
     {"os.remove", "os.rename", "os.rmdir", "os.system", "shutil.rmtree", "subprocess.Popen"}
 )
 _READS = frozenset({"open", "os.listdir", "os.scandir", "import"})
-_SYSTEM = ("/dev/", "/proc/", "/sys/", "/etc/ssl/", str(Path(__file__).parent.parent) + "/")
+_PACKAGE = Path(__file__).parent.parent
+_SYSTEM = (
+    "/dev/",
+    "/proc/",
+    "/sys/",
+    "/etc/ssl/",
+    f"{_PACKAGE}/",
+    f"{_PACKAGE.parent}/extensions/",
+)
 
 
 @contextlib.contextmanager

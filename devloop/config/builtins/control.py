@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from devloop.config.builtin import builtin, context, refuse
 from devloop.config.context import Exit
 from devloop.config.dialect.text import to_repr, to_str
+from devloop.config.extensions import PUBLIC_REPO, Declared, load_extension
 from devloop.config.modules import LOADED_NAMES, run_module
 from devloop.diagnostics import Diagnostic, Problem, listing, nearest
 
@@ -38,8 +39,6 @@ def load_dynamic(path: str) -> dict[str, Any]:
     """Run a file or an `ext://` extension, once in a load, and return the names that it defines."""
     current = context()
     if path.startswith("ext://"):
-        from devloop.config.extensions import load_extension
-
         return load_extension(current, path.removeprefix("ext://"))
     return dict(run_module(current, current.path(path)))
 
@@ -59,10 +58,18 @@ def load(path: str, /, *names: str, **aliases: str) -> None:
         [*zip(names, names, strict=True), *aliases.items()], 1
     ):
         if name not in public:
-            guess = nearest(str(name), public)
-            fix = f"did you mean `{guess}`?" if guess else f"it defines {listing(public, 10)}"
-            if name in exports:
-                fix = "names with leading underscores are not exported"
-            refuse(alias, f"{path} does not export `{name}`", fix, position)
+            refuse(alias, *_not_exported(path, str(name), public), position)
         caller[alias] = exports[name]
         caller.get(LOADED_NAMES, set()).add(alias)
+
+
+def _not_exported(path: str, name: str, public: list[str]) -> tuple[str, str]:
+    guess = nearest(name, public)
+    fix = f"did you mean `{guess}`?" if guess else f"it defines {listing(public, 12)}"
+    if name.startswith("_"):
+        fix = "names with leading underscores are not exported"
+    elif path.startswith("ext://") and path[len("ext://") :] in context().state(Declared).bundled:
+        path = f"devloop's own {path}"
+        redirect = f'v1alpha1.extension_repo("default", url="{PUBLIC_REPO}")'
+        fix += f" (for Tilt's version, first call {redirect})"
+    return f"{path} does not export `{name}`", fix

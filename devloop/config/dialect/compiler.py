@@ -51,6 +51,9 @@ class _Starlark(ast.NodeTransformer):
             return node
         return _call(node, "__attribute__", node.value, ast.Constant(node.attr))
 
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        return _call(node, "__bytes_literal__", node) if isinstance(node.value, bytes) else node
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
         is_percent = isinstance(node.op, ast.Mod)

@@ -20,10 +20,21 @@ class _Elements(list[Any]):
 
     def __init__(self, items: Iterable[Any], text: str | bytes, method: str) -> None:
         super().__init__(items)
+        self._starlark_type = f"{type_name(text)}.{method.replace('_ord', '')}"
         self._shown = f"{to_repr(text)}.{method}()"
 
     def __repr__(self) -> str:
         return self._shown
+
+
+class _Bytes(bytes):
+    """An index gives bytes, where Python's gives a number."""
+
+    _starlark_type = "bytes"
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return _Bytes([found] if isinstance(found, int) else found)
 
 
 def _splitlines(text: str, keepends: bool = False) -> list[str]:
@@ -81,10 +92,12 @@ def names(is_python: bool) -> dict[str, Any]:
         return {"__compare__": _compare}
     return {
         "__attribute__": _attribute,
+        "__bytes_literal__": _Bytes,
         "__percent__": percent,
         "type": type_name,
         "str": to_str,
         "repr": to_repr,
+        "dir": lambda value: [name for name in dir(value) if not name.startswith("__")],
         "hash": _hash,
         "getattr": _attribute,
         "hasattr": lambda value, name: _attribute(value, name, names) is not names,

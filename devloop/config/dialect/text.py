@@ -19,6 +19,8 @@ def name_of_type(kind: type) -> str:
 
 
 def type_name(value: Any) -> str:
+    if isinstance(value, list) and hasattr(value, "_starlark_type"):
+        return str(value._starlark_type)
     is_builtin = isinstance(value, types.FunctionType) and value.__module__.startswith("devloop.")
     return name_of_type(types.BuiltinFunctionType if is_builtin else type(value))
 
@@ -34,6 +36,9 @@ def to_repr(value: Any, outer: tuple[int, ...] = ()) -> str:
         return '"' + "".join(map(_escape, value)) + '"'
     if isinstance(value, types.FunctionType):
         return f"<function {value.__name__.strip('<>')}>"
+    if isinstance(value, range):
+        bounds = [value.start, value.stop, value.step][: 2 if value.step == 1 else 3]
+        return f"range({', '.join(map(str, bounds[1:] if bounds == [0, value.stop] else bounds))})"
     if type(value) not in (list, tuple, dict, set):
         return repr(value)
     if id(value) in outer:

@@ -70,7 +70,7 @@ class Copy:
     notes: tuple[Diagnostic, ...] = ()
 
 
-class _Unreachable(Exception):
+class Unreachable(Exception):
     pass
 
 
@@ -96,7 +96,7 @@ class Remotes:
         with self._lock:
             try:
                 source = self._first_available(sources, shown, bool(repository), scope, env)
-            except _Unreachable as error:
+            except Unreachable as error:
                 reason = without_credentials(str(error))
                 fix = "check the URL, its ref and your access to it; a save tries again"
                 fix = "run once without --offline" if self._offline else fix
@@ -129,7 +129,7 @@ class Remotes:
         for source in sources:
             home = _home(source)
             pinned = isinstance(source, Repository) and re.fullmatch("[0-9a-f]{40}", source.ref)
-            if pinned and (last := _last_copy(home)):
+            if pinned and (last := last_copy(home)):
                 self._fetched[source] = (last, "")
                 return source
             if self._offline and not name.startswith("file://"):
@@ -137,32 +137,44 @@ class Remotes:
                 continue
             self._emit(Downloading(name))
             try:
-                home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                home.mkdir(exist_ok=True)
                 if isinstance(source, Repository):
-                    copy = _clone(source, home, scope, env)
+                    copy = clone(source, home, scope, env)
                 else:
                     copy = _download(source, home, must_be_yaml, scope)
-                replace_file(home / "latest", copy.name.encode())
                 self._fetched[source] = (copy, "")
                 return source
-            except (_Unreachable, OSError) as error:
+            except (Unreachable, OSError) as error:
                 reasons.append(str(error))
             finally:
                 self._emit(Downloading(name, finished=True))
         for source in sources:
-            if last := _last_copy(_home(source)):
+            if last := last_copy(_home(source)):
                 self._fetched[source] = (last, reasons[0])
                 return source
-        raise _Unreachable(reasons[0] if reasons else "it is not a repository's URL")
+        raise Unreachable(reasons[0] if reasons else "it is not a repository's URL")
+
+
+def home_of(source: Repository | str, cache: Path) -> Path:
+    """The folder that holds each fetched copy of a source."""
+    return cache / hashlib.sha256(repr(source).encode()).hexdigest()[:24]
 
 
 def _home(source: Repository | str) -> Path:
-    name = hashlib.sha256(repr(source).encode()).hexdigest()[:24]
-    return Path(os.path.realpath(cache_folder("remote") / name))
+    return Path(os.path.realpath(home_of(source, cache_folder("remote"))))
 
 
-def _last_copy(home: Path) -> Path | None:
+def _make(home: Path) -> Path:
+    home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    home.mkdir(exist_ok=True)
+    return home
+
+
+def _as_latest(copy: Path) -> Path:
+    replace_file(copy.with_name("latest"), copy.name.encode())
+    return copy
+
+
+def last_copy(home: Path) -> Path | None:
     try:
         copy = home / (home / "latest").read_text()
     except (OSError, ValueError):
@@ -170,11 +182,11 @@ def _last_copy(home: Path) -> Path | None:
     return copy if copy != home and os.path.exists(copy) else None
 
 
-def _clone(repository: Repository, home: Path, scope: Scope, env: Mapping[str, str]) -> Path:
+def clone(repository: Repository, home: Path, scope: Scope, env: Mapping[str, str]) -> Path:
     # A git hook's variables would turn these commands on the user's own repository.
     inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     env = {k: v for k, v in env.items() if k not in inherited} | {"GIT_TERMINAL_PROMPT": "0"}
-    with tempfile.TemporaryDirectory(dir=home) as temporary:
+    with tempfile.TemporaryDirectory(dir=_make(home)) as temporary:
         checkout = Path(temporary, "checkout")
         checkout.mkdir()
 
@@ -182,7 +194,7 @@ def _clone(repository: Repository, home: Path, scope: Scope, env: Mapping[str, s
             finished = scope.run(["git", *arguments], cwd=checkout, env=env, timeout=_GIT_TIMEOUT)
             if finished.code:
                 first_line = finished.stderr.strip().partition("\n")[0]
-                raise _Unreachable(f"git {arguments[0]}: {first_line}")
+                raise Unreachable(f"git {arguments[0]}: {first_line}")
             return finished.stdout.decode().strip()
 
         git("init", "--quiet")
@@ -199,7 +211,7 @@ def _clone(repository: Repository, home: Path, scope: Scope, env: Mapping[str, s
             except OSError:
                 if not copy.exists():  # else another devloop was quicker
                     raise
-    return copy
+    return _as_latest(copy)
 
 
 def _download(url: str, home: Path, must_be_yaml: bool, scope: Scope) -> Path:
@@ -208,9 +220,9 @@ def _download(url: str, home: Path, must_be_yaml: bool, scope: Scope) -> Path:
     try:
         data = fetch(url, scope)
     except FetchFailed as error:
-        raise _Unreachable(str(error)) from None
-    copy = home / f"{hashlib.sha256(data).hexdigest()[:24]}.yaml"
+        raise Unreachable(str(error)) from None
+    copy = _make(home) / f"{hashlib.sha256(data).hexdigest()[:24]}.yaml"
     if must_be_yaml and not any(YamlFile(copy, data).matching(r"(?m)^\W*kind\W")):
-        raise _Unreachable(f"{url} holds no Kubernetes objects")
+        raise Unreachable(f"{url} holds no Kubernetes objects")
     replace_file(copy, data)
-    return copy
+    return _as_latest(copy)

@@ -1,0 +1,45 @@
+"""What an extension may use besides the builtins. Like them, it is public and stable."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NoReturn
+
+from devloop.config.builtin import as_list, builtin, refuse
+from devloop.diagnostics import Diagnostic, Problem, Span, listing, nearest
+from devloop.manifests import comments
+from devloop.manifests.comments import Commented
+from devloop.manifests.masking import secrets
+from devloop.manifests.reader import YamlError
+from devloop.manifests.syntax import explain_syntax
+
+__all__ = [
+    "Commented",
+    "Problem",
+    "Span",
+    "as_list",
+    "builtin",
+    "commented_values",
+    "hide",
+    "listing",
+    "nearest",
+    "refuse",
+    "reject",
+]
+
+
+def reject(message: str, help: str, span: Span | None = None) -> NoReturn:
+    """End the load with an error about a value or a file. The Devfile's call is cited as well."""
+    raise Problem(Diagnostic("extension-input", message, span, help=help))
+
+
+def hide(values: Iterable[str]) -> None:
+    """Mask these values in all later diagnostics and logs."""
+    secrets.learn(values)
+
+
+def commented_values(path: Path, text: str) -> list[Commented]:
+    """The scalars and lists of a YAML text that carry a comment."""
+    try:
+        return list(comments.commented_values(text))
+    except YamlError as error:
+        raise Problem(explain_syntax(error, path, text)) from None
