@@ -72,6 +72,9 @@ class Reloader:
                 self._session.workshop.forget()
                 self._published_at = time.time()
                 await self._reload()
+            elif self._session.workshop.retracted.is_set():
+                self._session.workshop.retracted.clear()
+                await self._reload()
             elif changed and self._load.may_interrupt(changed):
                 unfinished = self._not_saved_yet(changed)
                 if not unfinished and (changed := self._load.changed(changed)):
@@ -88,6 +91,7 @@ class Reloader:
         if self._chores:
             self._chores.cancel()
         self._changes.close()
+        self._session.workshop.do_chores(Scope())
 
     def _next_timeout(self, woken: bool) -> float | None:
         if self._held_since is not None:
@@ -97,11 +101,12 @@ class Reloader:
         if woken:
             return _IDLE_AFTER
         workshop = self._session.workshop
-        if workshop.chores and self._chores is None:
+        if (workshop.chores or workshop.checks) and self._chores is None:
             if time.time() - self._published_at < _CHORES_AFTER:
                 return _CHORES_AFTER
             scope = self._chores = Scope()
-            in_thread(lambda: workshop.do_chores(scope))
+            idling = in_thread(lambda: workshop.use_idle_time(scope))
+            idling.add_done_callback(lambda _: self._changes.wake())
         return None
 
     def _begin(self) -> None:

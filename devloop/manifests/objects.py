@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from devloop.manifests.reader import MAX_DEPTH, YamlError, parse
+from ruamel.yaml import events
+
+from devloop.manifests.reader import MAX_DEPTH, YamlError, parse, parse_events
+from devloop.manifests.scalars import resolve
 from devloop.manifests.writer import dump
 
 Object = dict[str, Any]
@@ -22,6 +25,8 @@ _CRD_HEAD = re.compile(
 )
 # Bare words that kustomize prints, which kubectl reads as strings and other readers do not.
 _AMBIGUOUS = re.compile(r"[:-] (?:[=<]<?|[-+.0-9][0-9_.]*[eE][-+]?[0-9]{3,}|[0-9]{20,})\n")
+# Bare words that one YAML version or another reads as a number, a date or a merge.
+_MAYBE_TYPED = re.compile(r"[-+]?\.?\d[\d_.:+\-a-fA-FoOxXtTzZ ]*|<<|=")
 
 
 class ObjectId(NamedTuple):
@@ -109,6 +114,38 @@ class NotAnObject(Exception):
         self.problem, self.path = problem, path
 
 
+class Bare(NamedTuple):
+    """A scalar that some reader takes for something other than a string."""
+
+    text: str
+
+
+def _as_spelt(text: str) -> Any:
+    stack: list[list[Any]] = [[]]
+    for event in parse_events(text):
+        if getattr(event, "anchor", None) or getattr(event, "tag", None):
+            raise YamlError("it has an anchor or a tag")
+        if isinstance(event, events.ScalarEvent):
+            value = event.value
+            is_bare = event.implicit[0] and (
+                _MAYBE_TYPED.fullmatch(value) or not isinstance(resolve(value), str)
+            )
+            stack[-1].append(Bare(value) if is_bare else value)
+        elif isinstance(event, events.CollectionStartEvent):
+            stack.append([])
+        elif isinstance(event, events.SequenceEndEvent):
+            stack[-2].append(stack.pop())
+        elif isinstance(event, events.MappingEndEvent):
+            items = stack.pop()
+            pairs = zip(items[::2], items[1::2], strict=True)
+            stack[-1].append({key: value for key, value in pairs if isinstance(key, str)})
+            if 2 * len(stack[-1][-1]) != len(items):
+                raise YamlError("it has a key that is repeated or is not a string")
+        if len(stack) > MAX_DEPTH or len(stack[0]) > 1:
+            raise YamlError("it is too deep, or is several documents")
+    return stack[0][0] if stack[0] else None
+
+
 class Document:
     """One document's text. Equal texts share one instance for as long as anything holds it."""
 
@@ -121,6 +158,14 @@ class Document:
         if lines and all(not line or line[0] in "%#" for line in lines):
             return []  # directives, cut off from their document
         return [value for value in parse(self.text) if value is not None]
+
+    @cached_property
+    def spelt(self) -> Any:
+        """The value with each scalar a `str` or a `Bare`, so that equal values are so to any reader.
+
+        Raises YamlError for what readers resolve in different ways, such as anchors.
+        """
+        return _as_spelt(self.text)
 
     @cached_property
     def manifests(self) -> list[Manifest]:
@@ -145,7 +190,7 @@ def split(text: str) -> list[Document]:
     for index, piece in enumerate(pieces, 1):
         # A bare separator is left out, so that a document is the same wherever it stands.
         piece = (piece if index == len(pieces) else piece + "\n").removeprefix("---\n")
-        documents.append(_documents.setdefault(piece, Document(piece)))
+        documents.append(_documents.get(piece) or _documents.setdefault(piece, Document(piece)))
     return documents
 
 

@@ -153,6 +153,22 @@ class YamlFile:
         return replace(span, line=len(before), source=self.original)
 
 
+class JoinedFile(YamlFile):
+    """A file made of documents that are already known. Its text is put together only if read."""
+
+    def __init__(self, path: Path, documents: list[Document]) -> None:
+        self.path, self.documents = path, documents
+        self.original, self._positions = None, {}
+
+    @cached_property
+    def text(self) -> str:
+        return "---\n".join(document.text for document in self.documents)
+
+    @cached_property
+    def data(self) -> bytes:  # type: ignore[override]
+        return self.text.encode()
+
+
 @dataclass(frozen=True, eq=False)
 class Place:
     """A value and where it stands. `value` is None for a field that is not there."""

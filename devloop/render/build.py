@@ -1,17 +1,18 @@
 """Running the chosen kustomize on a scanned tree, unless its output is already known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.manifests.yaml_file import YamlFile
 from devloop.process import Finished, Scope
 from devloop.render.cache import key_of
 from devloop.render.scan.tree import Tree
 from devloop.render.source import Call
-from devloop.render.staging import needs_stage, staged
+from devloop.render.staging import Dropped, needs_stage, staged
 from devloop.render.versions.needs import detect
 from devloop.render.workshop import Workshop
 from devloop.toolchain.binary import Binary, identity_of
@@ -19,6 +20,15 @@ from devloop.toolchain.versions import Range
 from devloop.watch.state import State
 
 _IGNORES_ENVIRONMENT = Range(">=5.0.0")
+
+
+@dataclass(frozen=True)
+class Render:
+    """The output of a tree. A spliced one was put together from a slice and an earlier output."""
+
+    file: YamlFile
+    stderr: str
+    spliced: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Build:
     flags: tuple[str, ...]
     call: Call
     workshop: Workshop
+    dropped: Dropped = field(default_factory=dict)
 
     @cached_property
     def is_pure(self) -> bool:
@@ -54,30 +65,38 @@ class Build:
 
     @cached_property
     def key(self) -> str:
-        return key_of([self.recipe, *self.digests, *self.digests.values()])
+        return key_of([self.recipe, self.dropped, *self.digests, *self.digests.values()])
+
+    def known(self) -> Finished | None:
+        return self.workshop.cache.get(self.key, disk=self.is_pure)
 
     def run(self, scope: Scope) -> Finished:
-        return self.workshop.cache.get(self.key, disk=self.is_pure) or self.run_kustomize(scope)
+        return self.known() or self.run_kustomize(scope)
+
+    def render_of(self, finished: Finished, *, spliced: bool = False) -> Render:
+        file = YamlFile(self.tree.root / "(kustomize's output)", finished.stdout)
+        return Render(file, finished.stderr, spliced)
 
     def keep(self, finished: Finished) -> None:
-        cache = self.workshop.cache
-        cache.remember(self.key, finished)
-        if self.is_pure:
-            self.workshop.chores["store", self.recipe] = lambda _: cache.store(self.key, finished)
+        cache, key = self.workshop.cache, self.key
+        cache.remember(key, finished)
+        if self.is_pure and not cache.has_stored(key):
+            purpose = ("store", self.recipe, *self.dropped.items())
+            self.workshop.chores[purpose] = lambda _: cache.store(key, finished)
 
-    def run_kustomize(self, scope: Scope) -> Finished:
+    def run_kustomize(self, scope: Scope, *, idle: bool = False) -> Finished:
         try:
-            if not needs_stage(self.tree, self.edits):
-                return self._run_at(str(self.tree.root), scope)
-            with staged(self.tree, self.states, self.edits) as prefix:
-                finished = self._run_at(prefix + str(self.tree.root), scope)
+            if not self.dropped and not needs_stage(self.tree, self.edits):
+                return self._run_at(str(self.tree.root), scope, idle)
+            with staged(self.tree, self.states, self.edits, self.dropped) as prefix:
+                finished = self._run_at(prefix + str(self.tree.root), scope, idle)
         except OSError as error:
             fix = "check that the binary is whole and that the temporary folder has space"
             message = f"{self.binary.name} could not be run: {error}"
             raise Problem(Diagnostic("render-failed", message, help=fix)) from None
         return replace(finished, stderr=finished.stderr.replace(prefix, ""))
 
-    def _run_at(self, root: str, scope: Scope) -> Finished:
+    def _run_at(self, root: str, scope: Scope, idle: bool) -> Finished:
         verb = "kustomize" if self.binary.tool == "kubectl" else "build"
         argv = [str(self.binary.path), verb, *self.flags, root]
-        return self.workshop.run(argv, scope, self.call.folder, self.call.env)
+        return self.workshop.run(argv, scope, self.call.folder, self.call.env, idle=idle)

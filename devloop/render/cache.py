@@ -14,7 +14,7 @@ from devloop.process import Finished
 from devloop.process.files import cache_folder, store_if_possible
 
 MEMORY_BYTES = 24 * 2**20
-MEMORY_ENTRIES = 512
+MEMORY_ENTRIES = 256
 DISK_BYTES = 256 * 2**20
 DISK_SECONDS = 7 * 24 * 3600
 _TRIM_EVERY = 50
@@ -31,28 +31,38 @@ class Cache:
         self._folder = cache_folder("renders")
         self._lock = threading.Lock()
         self._memory: dict[str, Finished] = {}
+        self._memory_bytes = 0
         self._stores = 0
+        # Entries that were read whole, and so need not be written again.
+        self._sound: set[str] = set()
 
     def forget(self) -> None:
         """Drop what is only in memory, which is all that a key may not fully describe."""
         with self._lock:
             self._memory.clear()
+            self._memory_bytes = 0
 
     def get(self, key: str, *, disk: bool) -> Finished | None:
         if not self.enabled:
             return None
-        found = self._memory.get(key) or (self._read(key) if disk else None)
+        found = self._memory.get(key) or (self.read(key) if disk else None)
         if found:
             self.remember(key, found)
         return found
 
     def remember(self, key: str, finished: Finished) -> None:
+        if not self.enabled:
+            return
         with self._lock:
-            self._memory.pop(key, None)
+            if old := self._memory.pop(key, None):
+                self._memory_bytes -= len(old.stdout)
             self._memory[key] = finished
-            size = sum(len(entry.stdout) for entry in self._memory.values())
-            while size > MEMORY_BYTES or len(self._memory) > MEMORY_ENTRIES:
-                size -= len(self._memory.pop(next(iter(self._memory))).stdout)
+            self._memory_bytes += len(finished.stdout)
+            while self._memory_bytes > MEMORY_BYTES or len(self._memory) > MEMORY_ENTRIES:
+                self._memory_bytes -= len(self._memory.pop(next(iter(self._memory))).stdout)
+
+    def has_stored(self, key: str) -> bool:
+        return key in self._sound and (self._folder / key).exists()
 
     def store(self, key: str, finished: Finished) -> None:
         if not self.enabled:
@@ -64,7 +74,8 @@ class Cache:
             _trim(self._folder)
         self._stores += 1
 
-    def _read(self, key: str) -> Finished | None:
+    def read(self, key: str) -> Finished | None:
+        """From the disk alone."""
         path = self._folder / key
         try:
             if time.time() - path.stat().st_mtime > DISK_SECONDS:
@@ -72,16 +83,18 @@ class Cache:
             data = path.read_bytes()
         except OSError:
             return None
-        checksum, body = data[:8], data[8:]
-        if not body or checksum != _checksum(key, body):
+        body = memoryview(data)[8:]
+        if not body or data[:8] != _checksum(key, body):
             return None
+        self._sound.add(key)
         with contextlib.suppress(OSError):
             os.utime(path)
-        length, _, rest = body.partition(b"\n")
-        return Finished(0, rest[int(length) :], rest[: int(length)].decode())
+        start = data.index(b"\n") + 1
+        end = start + int(data[8:start])
+        return Finished(0, data[end:], data[start:end].decode())
 
 
-def _checksum(key: str, body: bytes) -> bytes:
+def _checksum(key: str, body: bytes | memoryview) -> bytes:
     return b"%08x" % zlib.crc32(body, zlib.crc32(key.encode()))
 
 

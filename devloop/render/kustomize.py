@@ -1,24 +1,25 @@
 """One kustomize() call: scan, choose the binary, build, and explain."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from devloop.diagnostics import Problem, Span, relative
 from devloop.manifests.objects import FieldPath, Manifest, NotAnObject
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
-from devloop.process import Finished
 from devloop.render import warnings
-from devloop.render.build import Build
+from devloop.render.build import Build, Render
 from devloop.render.choosing import choose_kustomize, version_notes
 from devloop.render.repairs import preprocessed, repairs
 from devloop.render.scan.locate import locate
 from devloop.render.scan.scanner import Preprocess, Surroundings, refreshed, scan
 from devloop.render.scan.tree import Tree
+from devloop.render.slices.slicer import slicer_for
 from devloop.render.source import Attempt, Call, Output, Source
 from devloop.render.versions.production import Target, skew
 from devloop.render.workshop import Workshop
-from devloop.toolchain.choice import Request
+from devloop.toolchain.choice import Choice, Request
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,6 @@ class KustomizeSource(Source):
         self.options, self.workshop = options, workshop
         self.title = f"kustomize {relative(options.path)}"
         self.tree: Tree | None = None
-        self._built: tuple[Build, Finished] | None = None
 
     def produce(self, attempt: Attempt) -> Output:
         site, options = self.call.site, self.options
@@ -60,27 +60,35 @@ class KustomizeSource(Source):
 
         states = attempt.inputs.in_trees | tree.states
         build = Build(tree, states, edits, binary, options.flags, self.call, self.workshop)
-        finished = build.run(attempt.scope)
-        if finished.code:
-            from devloop.render.failures.explain import explain
-
-            raise Problem(explain(tree, choice, options.flags, finished, site.span()))
+        render = self._render(build, choice, attempt)
 
         attempt.notes += version_notes(choice)
-        attempt.notes += warnings.from_stderr(tree, finished.stderr, site.span())
+        attempt.notes += warnings.from_stderr(tree, render.stderr, site.span())
         attempt.notes += warnings.joined_entries(tree)
         if options.deployed_by and binary.engine:
             declared = site.argument("deployed_by")
             attempt.notes += skew(tree, binary.engine, options.deployed_by, declared)
-        self._built = (build, finished)
-        return _output(tree, finished)
-
-    def accepted(self, attempt: Attempt) -> None:
-        if self._built:
-            self._built[0].keep(self._built[1])
+        return _output(tree, render.file)
 
     def locate(self, manifest: Manifest, field: FieldPath = ()) -> Span | None:
         return (self.tree and locate(self.tree, manifest, field)) or self.call.site.span()
+
+    def _render(self, build: Build, choice: Choice, attempt: Attempt) -> Render:
+        slicer, finished = slicer_for(build), build.known()
+        attempt.notes += slicer.notes(build, self.call.site.span()) if slicer else []
+        render = slicer.render(build, attempt.scope) if slicer and not finished else None
+        if render is None:
+            finished = finished or build.run_kustomize(attempt.scope)
+            if finished.code:
+                from devloop.render.failures.explain import explain
+
+                call = self.call.site.span()
+                raise Problem(explain(build.tree, choice, build.flags, finished, call))
+            render = build.render_of(finished)
+            attempt.once_accepted.append(partial(build.keep, finished))
+        if slicer:
+            attempt.once_accepted.append(partial(slicer.accept, build, render))
+        return render
 
     def _scan(self, attempt: Attempt) -> Tree:
         path, preprocess, workshop = self.options.path, self.options.preprocess, self.workshop
@@ -102,8 +110,7 @@ class KustomizeSource(Source):
         return tree
 
 
-def _output(tree: Tree, finished: Finished) -> Output:
-    file = YamlFile(tree.root / "(kustomize's output)", finished.stdout)
+def _output(tree: Tree, file: YamlFile) -> Output:
     try:
         return Output(file, [m for document in file.documents for m in document.rendered])
     except (YamlError, NotAnObject):

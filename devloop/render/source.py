@@ -1,6 +1,6 @@
 """A source of YAML that can be produced again on its own, without the Devfile."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -41,6 +41,8 @@ class Attempt:
     inputs: Inputs = field(default_factory=Inputs)
     notes: list[Diagnostic] = field(default_factory=list)
     choice: Choice | None = None
+    # To be done once the result is known to match its inputs.
+    once_accepted: list[Callable[[], None]] = field(default_factory=list)
 
 
 class Source:
@@ -105,12 +107,11 @@ class Source:
                     for manifest in output.manifests:
                         if manifest.id.kind == "Secret" and is_secret(manifest.body):
                             secrets.learn_object(manifest.body)
-                    self.accepted(attempt)
+                    attempt.scope.check()
+                    while attempt.once_accepted:
+                        attempt.once_accepted.pop(0)()
                     return output
-            attempt.inputs, attempt.notes = Inputs(), []
-
-    def accepted(self, attempt: Attempt) -> None:
-        """The last `produce` is known to match its inputs."""
+            attempt.inputs, attempt.notes, attempt.once_accepted = Inputs(), [], []
 
     def _undisturbed(self, attempt: Attempt) -> bool:
         disturbed = attempt.inputs.disturbed()

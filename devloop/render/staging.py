@@ -7,9 +7,12 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from devloop.manifests.objects import copy, dig
+from devloop.manifests.objects import FieldPath, copy, dig
 from devloop.render.scan.tree import Kustomization, Tree
 from devloop.watch.state import State
+
+# By the folder of a kustomization, the entries of its lists that are to be left out.
+Dropped = Mapping[Path, tuple[FieldPath, ...]]
 
 
 def needs_stage(tree: Tree, edits: Mapping[Path, bytes]) -> bool:
@@ -17,14 +20,16 @@ def needs_stage(tree: Tree, edits: Mapping[Path, bytes]) -> bool:
 
 
 @contextlib.contextmanager
-def staged(tree: Tree, states: Mapping[Path, State], edits: Mapping[Path, bytes]) -> Iterator[str]:
+def staged(
+    tree: Tree, states: Mapping[Path, State], edits: Mapping[Path, bytes], dropped: Dropped
+) -> Iterator[str]:
     """Yields a prefix. Every path keeps its place under it, so relative paths need no rewriting."""
     with tempfile.TemporaryDirectory(prefix="devloop-stage-") as temporary:
         stage = _Stage(os.path.realpath(temporary))
         contents = dict(edits)
         for kustomization in tree.kustomizations.values():
             stage.folder(str(kustomization.folder))
-            contents |= _localised(tree, kustomization)
+            contents |= _rewritten(tree, kustomization, dropped.get(kustomization.folder, ()))
         for path, data in contents.items():
             stage.write(str(path), data)
         for path, state in states.items():
@@ -36,12 +41,14 @@ def staged(tree: Tree, states: Mapping[Path, State], edits: Mapping[Path, bytes]
         yield stage.prefix
 
 
-def _localised(tree: Tree, owner: Kustomization) -> dict[Path, bytes]:
-    """The kustomization with its URLs and absolute paths turned into paths inside the stage."""
+def _rewritten(
+    tree: Tree, owner: Kustomization, dropped: tuple[FieldPath, ...]
+) -> dict[Path, bytes]:
+    """The kustomization cut down, with its URLs and absolute paths leading into the stage."""
     top = owner.top
     moved = [r for r in owner.references if r.is_url or (os.path.isabs(r.written) and not r.folder)]
     moved = [reference for reference in moved if top and reference.place.file is top.file]
-    if not moved or top is None:
+    if not (moved or dropped) or top is None:
         return {}
     path = top.file.path
     fields, files = copy(top.value), {}
@@ -56,6 +63,8 @@ def _localised(tree: Tree, owner: Kustomization) -> dict[Path, bytes]:
             written = (key or PurePosixPath(reference.written).name + "=") + written
         *parent, last = reference.place.path
         dig(fields, *parent)[last] = written
+    for *parent, index in sorted(dropped, reverse=True):
+        del dig(fields, *parent)[index]
     return {**files, path: json.dumps(fields, ensure_ascii=False).encode()}
 
 

@@ -1,0 +1,1 @@
+"""Rendering only the part of a tree that an edit touches. docs/caching.md states the rule."""

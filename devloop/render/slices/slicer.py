@@ -1,0 +1,113 @@
+"""When a tree is sliced, what is kept for the next time, and the whole build that checks it."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from devloop.diagnostics import Diagnostic, Span, relative
+from devloop.process import Finished, Scope
+from devloop.render.build import Build, Render
+from devloop.render.cache import key_of
+from devloop.render.slices.basis import Basis
+from devloop.render.slices.cost import LEAST_SAVING, milliseconds
+from devloop.render.slices.everyday import WholeNeeded
+from devloop.toolchain.versions import Range
+from devloop.watch.state import look
+
+if TYPE_CHECKING:
+    from devloop.render.slices.splice import Splicer
+
+# The rule rests on how these versions resolve names, vars and replacements.
+_UNDERSTOOD = Range(">=5.0.0")
+
+
+def slicer_for(build: Build) -> "Slicer | None":
+    """None for a tree that is always built whole."""
+    workshop = build.workshop
+    is_known = build.is_pure and not build.tree.opaque and build.binary.surely_is(_UNDERSTOOD)
+    if not workshop.cache.enabled or not is_known:
+        return None
+    key = key_of([build.recipe, *sorted(build.edits)])
+    if key not in workshop.slicers:
+        if milliseconds(build.tree.files.values()) < LEAST_SAVING:
+            return None
+        workshop.slicers[key] = Slicer(key)
+    return workshop.slicers[key]
+
+
+class Slicer:
+    def __init__(self, key: str) -> None:
+        self._key = key
+        # Replaced as one, since an outdated render may still be running beside the current one.
+        self._last: tuple[Basis, Splicer | None] | None = None
+        self._was_wrong = False
+
+    def render(self, build: Build, scope: Scope) -> Render | None:
+        """None where only a whole build will do."""
+        from devloop.render.slices.splice import Edit, Splicer
+
+        if self._was_wrong or build.workshop.cache.read(_distrust(build)):
+            return None
+        last = self._last
+        basis, splicer = last or (Basis.load(build, self._key), None)
+        if basis is None:
+            return None
+        try:
+            edit = Edit(basis, build)
+            if not edit.new:
+                return basis.render
+            splicer = splicer or Splicer(build.tree)
+            if self._last is last:
+                self._last = (basis, splicer)
+            return splicer.render(basis, edit, build, scope)
+        except WholeNeeded:
+            return None
+
+    def accept(self, build: Build, render: Render) -> None:
+        workshop, basis = build.workshop, Basis.of(build, render)
+        last, splicer = self._last or (None, None)
+        is_same_layout = render.spliced or (last and last.key == basis.key)
+        self._last = (basis, splicer if is_same_layout else None)
+        workshop.chores[self] = lambda _: basis.store(workshop.cache, self._key)
+        check = self._check if render.spliced else self._prepare
+        workshop.checks[self] = partial(check, basis, build)
+
+    def notes(self, build: Build, call: Span) -> list[Diagnostic]:
+        if not self._was_wrong:
+            return []
+        return [
+            Diagnostic(
+                "slice-mismatch",
+                f"a partial render of {relative(build.tree.root)} differed from the whole build",
+                call,
+                notes=("the whole build now stands, and this tree is always built whole",),
+                help="this is a bug in devloop: please report it, with the edit that you last made",
+            )
+        ]
+
+    def _prepare(self, basis: Basis, build: Build, scope: Scope) -> None:
+        from devloop.render.slices.splice import Splicer
+
+        last = self._last
+        if last and last[0] is basis and not build.workshop.cache.read(_distrust(build)):
+            splicer = last[1] or Splicer(build.tree)
+            if self._last is last:
+                self._last = (basis, splicer)
+            splicer.prepare(basis, build, scope)
+
+    def _check(self, basis: Basis, build: Build, scope: Scope) -> None:
+        workshop = build.workshop
+        whole = build.run_kustomize(scope, idle=True)
+        disturbed = any(look(path, state) is not state for path, state in build.states.items())
+        if whole.code < 0 or disturbed:
+            return
+        if not whole.code:
+            build.keep(whole)
+        if whole.code or whole.stdout != basis.render.file.data:
+            self._was_wrong = True
+            workshop.cache.store(_distrust(build), Finished(0, b"", ""))
+            workshop.retracted.set()
+
+
+def _distrust(build: Build) -> str:
+    """The key of the mark that a tree is not to be sliced."""
+    return key_of(["distrust", build.tree.root])

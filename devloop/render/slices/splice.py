@@ -1,0 +1,149 @@
+"""From the last render and an edit to the next render, by way of a slice."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from devloop.diagnostics import Problem
+from devloop.manifests.objects import Document, NotAnObject, identify
+from devloop.manifests.reader import YamlError
+from devloop.manifests.yaml_file import JoinedFile, YamlFile
+from devloop.process import Finished, Scope, in_thread
+from devloop.render.build import Build, Render
+from devloop.render.cache import key_of
+from devloop.render.scan.tree import Tree
+from devloop.render.slices.basis import Basis
+from devloop.render.slices.cuts import Cut, Cutter
+from devloop.render.slices.everyday import Keys, WholeNeeded, changed_fields
+from devloop.render.slices.layout import Layout
+from devloop.render.slices.ties import Ties
+
+_SHA256_LENGTH = 64
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
+_PREPARED_FILES = 4
+
+
+class Edit:
+    """What differs from the basis. Raises WholeNeeded unless that is everyday values alone."""
+
+    def __init__(self, basis: Basis, build: Build) -> None:
+        self.old: dict[Path, bytes] = {}
+        self.new: dict[Path, bytes] = {}
+        self.fields: set[Keys] = set()
+        if basis.digests.keys() != build.digests.keys():
+            raise WholeNeeded("other files are read")
+        for name, digest in build.digests.items():
+            if digest == (known := basis.digests[name]):
+                continue
+            path = Path(name)
+            # What follows the hash is the file's mode, and where it leads if it is a link.
+            is_same_file = digest[_SHA256_LENGTH:] == known[_SHA256_LENGTH:]
+            if not is_same_file or path not in basis.contents or path not in build.tree.files:
+                raise WholeNeeded(f"{name} is not a resource that was edited")
+            self.old[path] = basis.contents[path]
+            self.new[path] = build.edits.get(path, build.tree.files[path].data)
+            with _unless_broken():
+                old, new = (YamlFile(path, data[path]).documents for data in (self.old, self.new))
+            self.fields |= changed_fields(old, new)
+
+
+class Splicer:
+    """Holds for one tree for as long as only everyday values change in it."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._layout = Layout(tree)
+        self._ties = Ties(self._layout)
+        self._cutter = Cutter(self._layout)
+        self._unlike: set[str] = set()
+        # Holding the last slice keeps its parsed documents for the next to be compared with.
+        self._last: Sequence[Document] = ()
+
+    def render(self, basis: Basis, edit: Edit, build: Build, scope: Scope) -> Render:
+        """Raises WholeNeeded."""
+        for path in edit.new:
+            self._check(build.tree, path)
+        self._ties.check_fields(edit.fields)
+        for cut in self._candidates(build, edit.new):
+            # Side by side, so that a slice never seen before costs no more waiting than a known one.
+            before, after = cut.of(build, edit.old), cut.of(build, edit.new)
+            comparing = in_thread(partial(self._match, cut, before, basis, scope))
+            finished = after.run(scope)
+            if (old := comparing.result()) is None:
+                continue
+            if finished.code:
+                raise WholeNeeded("only the whole build's error is the true one")
+            after.keep(finished)
+            with _unless_broken():
+                new = after.render_of(finished).file.documents
+                self._check_output(edit.new, old, new)
+            self._last = new
+            swaps = {was.text: now for was, now in zip(old, new, strict=True)}
+            whole = basis.render.file
+            documents = [swaps.get(document.text, document) for document in whole.documents]
+            return Render(JoinedFile(whole.path, documents), basis.render.stderr, spliced=True)
+        raise WholeNeeded("no slice is both small and like the whole")
+
+    def prepare(self, basis: Basis, build: Build, scope: Scope) -> None:
+        """Compare the slices of the workloads that were edited last, as they may be next."""
+        files = {d.node for kind in _WORKLOADS for d in self._layout.by_kind.get(kind, ())}
+        latest = sorted(files, key=lambda path: (-build.states[path].changed_at, path))
+        for path in latest[:_PREPARED_FILES]:
+            with contextlib.suppress(WholeNeeded, Problem):
+                self._check(build.tree, path)
+                for cut in self._candidates(build, [path]):
+                    part = cut.of(build, {path: basis.contents[path]})
+                    if self._match(cut, part, basis, scope, idle=True) is not None:
+                        break
+
+    def _check(self, tree: Tree, path: Path) -> None:
+        self._ties.check_file(path)
+        with _unless_broken():
+            objects = [identify(place.value) for place in tree.files[path].objects]
+        self._ties.check_objects(path, objects)
+
+    def _check_output(
+        self, paths: Iterable[Path], old: list[Document], new: list[Document]
+    ) -> None:
+        self._ties.check_fields(changed_fields(old, new))
+        changed = (now for was, now in zip(old, new, strict=True) if was.text != now.text)
+        objects = [manifest.id for document in changed for manifest in document.rendered]
+        for path in paths:
+            self._ties.check_objects(path, objects)
+
+    def _candidates(self, build: Build, edited: Iterable[Path]) -> Iterator[Cut]:
+        for cut in self._cutter.cuts(edited):
+            if cut.key not in self._unlike and not build.workshop.cache.read(_unlike(build, cut)):
+                yield cut
+
+    def _match(
+        self, cut: Cut, part: Build, basis: Basis, scope: Scope, idle: bool = False
+    ) -> list[Document] | None:
+        """The slice's documents, if each stands exactly once in the whole, byte for byte."""
+        finished = part.known() or part.run_kustomize(scope, idle=idle)
+        if finished.code < 0:
+            raise WholeNeeded(f"kustomize {finished.ending}")
+        if not finished.code:
+            with _unless_broken():
+                documents = part.render_of(finished).file.documents
+            texts = {document.text for document in documents}
+            found = [d.text for d in basis.render.file.documents if d.text in texts]
+            if len(found) == len(set(found)) == len(documents):
+                part.keep(finished)
+                return documents
+        self._unlike.add(cut.key)
+        key, cache = _unlike(part, cut), part.workshop.cache
+        part.workshop.chores[key] = lambda _: cache.store(key, Finished(0, b"", ""))
+        return None
+
+
+def _unlike(build: Build, cut: Cut) -> str:
+    return key_of(["unlike", build.recipe, cut.key])
+
+
+@contextlib.contextmanager
+def _unless_broken() -> Iterator[None]:
+    try:
+        yield
+    except (Problem, YamlError, NotAnObject) as error:
+        raise WholeNeeded(str(error)) from None
