@@ -1,5 +1,7 @@
 """devloop render"""
 
+import gc
+
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
 from devloop.config.output_file import write_output
@@ -19,4 +21,5 @@ def run(invocation: Invocation) -> int:
         invocation.stdout.write(join(outcome.config.manifests))
         invocation.stdout.flush()
     invocation.session.workshop.do_chores(Scope())
+    gc.freeze()  # exit need not search all the parsed objects for cycles
     return 0

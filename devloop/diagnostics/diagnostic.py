@@ -78,11 +78,23 @@ class Problem(Exception):
 
 def merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Say each thing once, with all of its places, and errors last, where the eye is."""
-    unique: dict[object, Diagnostic] = {}
+    alike: dict[object, list[Diagnostic]] = {}
     for diagnostic in diagnostics:
         own_place = diagnostic.span if diagnostic.severity == "error" else None
         key = (diagnostic.code, diagnostic.message, diagnostic.help, own_place)
-        first = unique.setdefault(key, diagnostic)
-        for span in diagnostic.spans:
-            first = unique[key] = first.citing(span)
-    return sorted(unique.values(), key=lambda diagnostic: diagnostic.severity == "error")
+        alike.setdefault(key, []).append(diagnostic)
+    return sorted(map(_as_one, alike.values()), key=lambda found: found.severity == "error")
+
+
+def _as_one(alike: list[Diagnostic]) -> Diagnostic:
+    first, *others = alike
+    places: dict[tuple[Path, int], Span] = {}
+    for span in (span for other in others for span in other.spans):
+        places.setdefault((span.path, span.line), span)
+    for span in first.spans:
+        places.pop((span.path, span.line), None)
+    if not places:
+        return first
+    next_place, *rest = places.values()
+    first = first.citing(next_place)
+    return replace(first, related=(*first.related, *rest))

@@ -45,6 +45,7 @@ class Reloader:
         self._held_since: float | None = None
         self._forced = False
         self._chores: Scope | None = None
+        self._idling: Future[None] | None = None
 
     @property
     def settled(self) -> bool:
@@ -63,6 +64,8 @@ class Reloader:
             woken = await self._changes.wait(timeout)
             if not woken:
                 self._changes.rewatch()
+            if self._chores and self._idling and self._idling.done():
+                self._idling.result()  # a bug of ours must not pass for a check that held
             # In this order: a writer that closes between the two checks shows as a change.
             finished = self._pending if self._pending and self._pending.done() else None
             unfinished = self._being_written() if finished else []
@@ -105,8 +108,8 @@ class Reloader:
             if time.time() - self._published_at < _CHORES_AFTER:
                 return _CHORES_AFTER
             scope = self._chores = Scope()
-            idling = in_thread(lambda: workshop.use_idle_time(scope))
-            idling.add_done_callback(lambda _: self._changes.wake())
+            self._idling = in_thread(lambda: workshop.use_idle_time(scope))
+            self._idling.add_done_callback(lambda _: self._changes.wake())
         return None
 
     def _begin(self) -> None:

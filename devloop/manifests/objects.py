@@ -18,13 +18,14 @@ FieldPath = tuple[str | int, ...]
 
 _SEPARATOR = re.compile(r"\n(?=---(?:\s|$))")
 _NAME_HASH = re.compile(r"-[24-9bcdfghkmt]{10}$")
-# Kustomize sorts keys, so a CRD's identity precedes its schema, which is most of a large render.
-_CRD_HEAD = re.compile(
-    r"apiVersion: apiextensions.*\nkind: CustomResourceDefinition\n"
-    r"metadata:\n(?:(?: .*)?\n)+(?=spec:\n)"
-)
+# Kustomize's output is regular enough to find an identity in without parsing the document.
+_TYPE = re.compile(r"apiVersion: ([a-z][\w./-]*)\n(?=\S)(?:.*\n)*?kind: (\w+)\n(?=\S)")
+_METADATA = re.compile(r"\nmetadata:\n(?:(?: .*)?\n)+")
+_NAMES = re.compile(r"\n  (name|namespace):(?: ([a-z][\w.:-]*)(?=\n(?!\n|   )))?")
 # Bare words that kustomize prints, which kubectl reads as strings and other readers do not.
 _AMBIGUOUS = re.compile(r"[:-] (?:[=<]<?|[-+.0-9][0-9_.]*[eE][-+]?[0-9]{3,}|[0-9]{20,})\n")
+# How each of those ends. Line ends are far fewer than spaces, so this is the quicker search.
+_AMBIGUOUS_END = re.compile(r"\n(?<=[=<0-9]\n)(?:(?<=[=<]\n)|(?<=[0-9]{3}\n))")
 # Bare words that one YAML version or another reads as a number, a date or a merge.
 _MAYBE_TYPED = re.compile(r"[-+]?\.?\d[\d_.:+\-a-fA-FoOxXtTzZ ]*|<<|=")
 
@@ -88,7 +89,6 @@ class Manifest:
     def __init__(self, head: Object, *, rendered: str | None = None, whole: bool = True) -> None:
         self.id = identify(head)
         self.api_version: str = head["apiVersion"]
-        self.metadata: Object = head["metadata"]
         self._rendered = rendered
         self._body = head if whole else None
 
@@ -99,10 +99,17 @@ class Manifest:
         return self._body
 
     @cached_property
+    def metadata(self) -> Object:
+        block = _METADATA.search(self._rendered or "") if self._body is None else None
+        found: Object = (parse(block[0])[0] if block else self.body)["metadata"]
+        return found
+
+    @cached_property
     def text(self) -> str:
-        if self._rendered is None or _AMBIGUOUS.search(self._rendered):
+        text = self._rendered
+        if text is None or (_AMBIGUOUS_END.search(text) and _AMBIGUOUS.search(text)):
             return dump(self.body)
-        return self._rendered
+        return text
 
     @cached_property
     def digest(self) -> str:
@@ -174,11 +181,25 @@ class Document:
     @cached_property
     def rendered(self) -> list[Manifest]:
         """The same for kustomize's output, whose text is tidy enough to pass on."""
-        if (head := _CRD_HEAD.match(self.text)) and " " * MAX_DEPTH not in self.text:
-            return [Manifest(parse(head[0])[0], rendered=self.text, whole=False)]
+        if head := _identity_in(self.text):
+            return [Manifest(head, rendered=self.text, whole=False)]
         found = [body for value in self.values for _, body in objects_in(value)]
         text = self.text if len(found) == 1 and found[0] is self.values[0] else None
         return [Manifest(body, rendered=text) for body in found]
+
+
+def _identity_in(rendered: str) -> Object | None:
+    """None unless the identity is in plain words and a later parse cannot fail."""
+    typed, block = _TYPE.match(rendered), _METADATA.search(rendered)
+    if not typed or not block or typed[2].endswith("List"):
+        return None
+    if "<<:" in rendered or " " * MAX_DEPTH in rendered or "- " * (MAX_DEPTH // 2) in rendered:
+        return None
+    names = dict(_NAMES.findall(block[0]))
+    words = [*typed.groups(), *names.values()]
+    if "name" not in names or not all(isinstance(resolve(word), str) for word in words):
+        return None
+    return {"apiVersion": typed[1], "kind": typed[2], "metadata": names}
 
 
 _documents: weakref.WeakValueDictionary[str, Document] = weakref.WeakValueDictionary()

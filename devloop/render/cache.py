@@ -18,6 +18,7 @@ MEMORY_ENTRIES = 256
 DISK_BYTES = 256 * 2**20
 DISK_SECONDS = 7 * 24 * 3600
 _TRIM_EVERY = 50
+_MOST_KNOWN_SOUND = 4096
 
 
 def key_of(parts: Iterable[object]) -> str:
@@ -33,7 +34,7 @@ class Cache:
         self._memory: dict[str, Finished] = {}
         self._memory_bytes = 0
         self._stores = 0
-        # Entries that were read whole, and so need not be written again.
+        # Entries that this run has read whole or written, and so need not write again.
         self._sound: set[str] = set()
 
     def forget(self) -> None:
@@ -70,6 +71,9 @@ class Cache:
         stderr = finished.stderr.encode()
         body = b"%d\n%b%b" % (len(stderr), stderr, finished.stdout)
         store_if_possible(self._folder / key, _checksum(key, body) + body)
+        if len(self._sound) > _MOST_KNOWN_SOUND:
+            self._sound.clear()
+        self._sound.add(key)
         if self._stores % _TRIM_EVERY == 0 or len(body) > DISK_BYTES // _TRIM_EVERY // 4:
             _trim(self._folder)
         self._stores += 1
@@ -106,7 +110,7 @@ def _trim(folder: Path) -> None:
         for status, path in entries:
             total += status.st_size
             if total > DISK_BYTES or time.time() - status.st_mtime > DISK_SECONDS:
-                os.unlink(path)
+                Path(path).unlink(missing_ok=True)
 
 
 def _newest_first(entry: tuple[os.stat_result, str]) -> float:

@@ -4,7 +4,7 @@ import re
 
 from devloop.diagnostics import Diagnostic, Span
 from devloop.render.failures.message import without_values
-from devloop.render.scan.tree import Reference, Tree
+from devloop.render.scan.tree import Reference, Tree, despite_resources
 
 _DEPRECATED = re.compile(r"# Warning: '(\w+)' is deprecated\. Please use '(\w+)' instead.*\n?")
 _TIMESTAMP = re.compile(r"^\d{4}/\d\d/\d\d [\d:]{8} ", re.MULTILINE)
@@ -47,6 +47,7 @@ def joined_entry(reference: Reference) -> Span | None:
     return Span(start.path, number, source=start.source)
 
 
+@despite_resources
 def joined_entries(tree: Tree) -> list[Diagnostic]:
     return [
         Diagnostic(

@@ -1,19 +1,31 @@
 """Version ranges, and the tables of versions in facts/."""
 
 import functools
+import operator
 import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 # Stands for every release that is newer than the tables.
 FUTURE = Version("999")
 
 _NUMBERS = re.compile(r"\d+(?:\.\d+){0,2}")
+_COMPARISON = re.compile(rf" *([<>=!]=|[<>])({_NUMBERS.pattern}) *")
+_OPERATORS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
 
 
 @functools.cache
@@ -36,7 +48,9 @@ def embedded_kustomize(host: str, version: Version) -> Version | None:
 
 
 @functools.cache
-def _specifiers(text: str) -> SpecifierSet:
+def _specifiers(text: str) -> "SpecifierSet":
+    from packaging.specifiers import SpecifierSet
+
     return SpecifierSet(text)
 
 
@@ -79,7 +93,15 @@ class Range:
 
 @functools.lru_cache(maxsize=4096)
 def _contains(spec: str, version: Version) -> bool:
-    return any(version in _specifiers(part) for part in spec.split("|"))
+    return any(_meets(part, version) for part in spec.split("|"))
+
+
+def _meets(specifiers: str, version: Version) -> bool:
+    """Plain comparisons, which are nearly all there are, spare start-up a slow import."""
+    clauses = [_COMPARISON.fullmatch(clause) for clause in specifiers.split(",")]
+    if not all(clauses) or str(version) != version.base_version:
+        return version in _specifiers(specifiers)
+    return all(_OPERATORS[c[1]](version, Version(c[2])) for c in clauses if c)
 
 
 def _in_words(spec: str) -> str:

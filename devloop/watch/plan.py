@@ -2,6 +2,7 @@
 
 import os
 import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from devloop.watch.inputs import is_scratch
 
 _MOST_LINKS = 40
+_AFTER_SEPARATOR = chr(ord(os.sep) + 1)
 # A recursive watch may cover this many unwanted folders for each wanted one.
 _WASTE = 4
 
@@ -46,16 +48,18 @@ def plan(project: Path, files: Iterable[Path], trees: Iterable[Path]) -> Plan:
 
 
 def _cover(wanted: list[str], home: str) -> Iterator[tuple[str, bool]]:
-    covered: tuple[str, ...] = ()
+    """`wanted` is sorted, so the folders inside any one of them stand together."""
+    covered: set[str] = set()
     for folder in wanted:
-        if folder.startswith(covered):
+        if folder in covered:
             continue
-        inside = sum(other.startswith(folder + os.sep) for other in wanted)
+        start, end = (bisect_left(wanted, folder + sign) for sign in (os.sep, _AFTER_SEPARATOR))
+        inside = end - start
         # FSEvents is recursive whatever is asked for, at no cost for each folder.
         free = sys.platform == "darwin" and (folder + os.sep).startswith(home + os.sep)
         recursive = free or (inside > 0 and _has_few_folders(folder, inside * _WASTE))
         if recursive:
-            covered += (folder + os.sep,)
+            covered.update(wanted[start:end])
         yield folder, recursive
 
 

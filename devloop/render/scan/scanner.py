@@ -17,6 +17,7 @@ from devloop.render.scan.tree import (
     Kustomization,
     Reference,
     Tree,
+    settings_files,
     yaml_file,
 )
 from devloop.toolchain.versions import facts
@@ -47,19 +48,21 @@ def scan(root: Path, around: Surroundings) -> Tree:
 
 def refreshed(tree: Tree, inputs: Inputs) -> Tree | None:
     """The last scan with today's content, unless a change may have altered what is read."""
-    states, files = {}, dict(tree.files)
+    states, files, derived = {}, dict(tree.files), tree.derived
     for path, known in tree.states.items():
         state = states[path] = inputs.add(path, known)
         if state.digest == known.digest:
             continue
         if path in tree.structural or (known.kind, state.kind) != ("file", "file"):
             return None
+        if path in settings_files(tree):
+            derived = {}
         if path in files:
             files[path] = yaml_file(path, state)
     for folder, ignore in tree.opaque.items():
         inputs.add_tree(folder, ignore)
     inputs.add_programs(tree.programs)
-    return replace(tree, states=states, files=files)
+    return replace(tree, states=states, files=files, derived=derived)
 
 
 def is_inline(text: str) -> bool:

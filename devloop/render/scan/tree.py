@@ -1,15 +1,19 @@
 """The result of a scan: the kustomizations of one build and the files that they name."""
 
+import functools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from devloop.diagnostics import Diagnostic
 from devloop.manifests.yaml_file import Place, YamlFile
 from devloop.render.scan.schema import Field, Role
 from devloop.watch.inputs import Ignore
 from devloop.watch.state import State
+
+T = TypeVar("T")
 
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -54,9 +58,15 @@ class Kustomization:
     # Configurations of generators and transformers, inline ones included.
     plugins: list[Place] = field(default_factory=list)
     is_remote: bool = False
+    _selected: dict[str, list[Place]] = field(default_factory=dict)
 
     def select(self, *patterns: str) -> list[Place]:
-        return [place for p in patterns for place in self.top.select(p)] if self.top else []
+        found = []
+        for pattern in patterns:
+            if pattern not in self._selected:
+                self._selected[pattern] = list(self.top.select(pattern)) if self.top else []
+            found += self._selected[pattern]
+        return found
 
     def get(self, pattern: str) -> object:
         return self.top.get(pattern) if self.top else None
@@ -89,6 +99,8 @@ class Tree:
     # The output depends on more than `states`.
     unkeyed: bool = False
     notes: list[Diagnostic] = field(default_factory=list)
+    # What `despite_resources` has worked out.
+    derived: dict[object, Any] = field(default_factory=dict)
 
     @property
     def top(self) -> Kustomization:
@@ -121,3 +133,22 @@ class Tree:
 
     def objects(self, kind: str, under: Kustomization | None = None) -> list[Place]:
         return [place for f in self.read("resource", under=under) for place in f.of_kind(kind)]
+
+
+def despite_resources(derive: Callable[[Tree], T]) -> Callable[[Tree], T]:
+    """Remember an answer that no resource file's content bears on, until another file changes."""
+
+    @functools.wraps(derive)
+    def remembering(tree: Tree) -> T:
+        if derive not in tree.derived:
+            tree.derived[derive] = derive(tree)
+        answer: T = tree.derived[derive]
+        return answer
+
+    return remembering
+
+
+@despite_resources
+def settings_files(tree: Tree) -> set[Path]:
+    """The files that kustomize reads as anything other than a resource."""
+    return tree.structural | {r.path for r in tree.references() if r.role != "resource"}

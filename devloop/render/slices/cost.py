@@ -8,7 +8,7 @@ _PER_BYTE = 0.0005
 _PER_FILE = 1.0
 _PER_DOCUMENT = 1.0
 # Staging, splicing and a first comparison have to be paid for.
-LEAST_SAVING = 100
+LEAST_SAVING = 25
 _LARGEST_SHARE = 0.6
 # Counting the documents of a larger file takes time and changes no decision.
 _COUNTED_BYTES = 50_000

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from devloop.manifests.objects import FieldPath, walk
+from devloop.manifests.objects import FieldPath, dig, walk
 from devloop.render.build import Build
 from devloop.render.cache import key_of
 from devloop.render.scan.patches import patches_of
@@ -20,7 +20,7 @@ from devloop.render.slices.layout import Definition, Layout, kinds_and_names
 from devloop.render.slices.ties import sources_of
 
 _CRD = "CustomResourceDefinition"
-_NEVER_REFERRED_TO = (_CRD, "Namespace", "RoleBinding", "ClusterRoleBinding")
+_KIND_WORDS = {"claimname": "persistentvolumeclaim", "volumename": "persistentvolume"}
 # A reference to one of these also gives its namespace, which kustomize keeps up to date.
 _REFERRED_TO_WITH_NAMESPACE = ("ServiceAccount", "Service")
 _OWN_NAMES = {"metadata", "containers", "initContainers", "env", "ports", "volumes", "volumeMounts"}
@@ -42,7 +42,7 @@ class Cut:
         edits = {path: data for path, data in whole.edits.items() if path in states}
         return replace(
             whole,
-            tree=replace(whole.tree, kustomizations=kept),
+            tree=replace(whole.tree, kustomizations=kept, derived={}),
             states=states,
             edits={**edits, **contents},
             dropped=self.dropped,
@@ -146,10 +146,10 @@ class Cutter:
     def _referred_to(self, node: Path, values: list[Any]) -> Iterator[Path]:
         """The nearest objects that these values name, where kustomize will change the name."""
         layout = self._layout
-        for name in set(_names_in(values)):
+        for word, name in set(_references_in(values)):
             named = layout.by_name.get(name, ())
-            others = [d for d in named if d.node != node and d.kind not in _NEVER_REFERRED_TO]
-            nearest = (layout.within({folder}, others) for folder in layout.above(node))
+            meant = [d for d in named if d.kind.lower() in _KIND_WORDS.get(word, word)]
+            nearest = (layout.within({folder}, meant) for folder in layout.above(node))
             yield from (d.node for d in next(filter(None, nearest), []) if self._is_renamed(d))
 
     def _is_renamed(self, found: Definition) -> bool:
@@ -171,9 +171,14 @@ class Cutter:
         return {str(var.value): at for at, owner in owners for var in owner.select("vars.*.name")}
 
 
-def _names_in(values: list[Any]) -> Iterator[str]:
+def _references_in(values: list[Any]) -> Iterator[tuple[str, str]]:
+    """What looks like a reference: the word that tells its kind, in lower case, and the name."""
     for path, value in walk(values):
         if isinstance(value, str):
             *_, parent, key = ["", "", *(step for step in path if isinstance(step, str))]
-            if key.endswith(("Name", "Names")) or (key == "name" and parent not in _OWN_NAMES):
-                yield value
+            if key.endswith("Name"):
+                yield key.lower(), value
+            elif key == "name" and parent not in _OWN_NAMES:
+                yield str(dig(values, *path[:-1], "kind") or parent).lower(), value
+            elif key == "resourceNames":
+                yield "configmap secret persistentvolume", value

@@ -14,9 +14,7 @@ from devloop.manifests.yaml_file import YamlFile
 from devloop.render.scan.tree import Kustomization, Tree
 
 _KIND = re.compile(r"""\nkind: *["']?(\w+)""")
-_NAME = re.compile(
-    r"""\nmetadata: *(?:\{[^\n]*?\b|\n(?:#.*\n|\n)*( +)(?:.*\n\s*?\1)*?)name: *(.*)"""
-)
+_NAME = re.compile(r"""\nmetadata: *(?:\{.*?\b|(?:(?:#.*)?\n)+( +)(?:.*\n+\1)*?)name: *(.*)""")
 _NAME_ITSELF = re.compile(r"""[^\s"',}]+""")
 
 _names: weakref.WeakKeyDictionary[YamlFile, list[tuple[str, str]]] = weakref.WeakKeyDictionary()

@@ -43,18 +43,18 @@ class Slicer:
 
     def render(self, build: Build, scope: Scope) -> Render | None:
         """None where only a whole build will do."""
-        from devloop.render.slices.splice import Edit, Splicer
-
         if self._was_wrong or build.workshop.cache.read(_distrust(build)):
             return None
         last = self._last
         basis, splicer = last or (Basis.load(build, self._key), None)
         if basis is None:
             return None
+        if basis.key == build.key:
+            return basis.render
+        from devloop.render.slices.splice import Edit, Splicer
+
         try:
             edit = Edit(basis, build)
-            if not edit.new:
-                return basis.render
             splicer = splicer or Splicer(build.tree)
             if self._last is last:
                 self._last = (basis, splicer)
@@ -96,9 +96,8 @@ class Slicer:
 
     def _check(self, basis: Basis, build: Build, scope: Scope) -> None:
         workshop = build.workshop
-        whole = build.run_kustomize(scope, idle=True)
-        disturbed = any(look(path, state) is not state for path, state in build.states.items())
-        if whole.code < 0 or disturbed:
+        whole = _undisturbed_build(build, scope)
+        if whole is None or whole.code < 0:
             return
         if not whole.code:
             build.keep(whole)
@@ -106,6 +105,17 @@ class Slicer:
             self._was_wrong = True
             workshop.cache.store(_distrust(build), Finished(0, b"", ""))
             workshop.retracted.set()
+
+
+def _undisturbed_build(build: Build, scope: Scope) -> Finished | None:
+    """None once the files have moved on, since the next render brings its own check."""
+    while True:
+        before = {path: look(path, state) for path, state in build.states.items()}
+        if any(before[path].digest != state.digest for path, state in build.states.items()):
+            return None
+        finished = build.run_kustomize(scope, idle=True)
+        if all(look(path, state) is state for path, state in before.items()):
+            return finished
 
 
 def _distrust(build: Build) -> str:

@@ -46,6 +46,8 @@ class Edit:
             with _unless_broken():
                 old, new = (YamlFile(path, data[path]).documents for data in (self.old, self.new))
             self.fields |= changed_fields(old, new)
+        if not self.new:
+            raise WholeNeeded("the files are read in another order")
 
 
 class Splicer:

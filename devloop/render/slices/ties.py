@@ -7,7 +7,7 @@ from typing import Any
 
 from devloop.manifests.objects import ObjectId, walk
 from devloop.manifests.yaml_file import Place
-from devloop.render.scan.tree import Kustomization, Tree
+from devloop.render.scan.tree import Kustomization, Tree, settings_files
 from devloop.render.slices.everyday import Keys, WholeNeeded
 from devloop.render.slices.layout import Layout
 from devloop.render.versions.detectors import replacements_of
@@ -33,8 +33,7 @@ class Ties:
             for owner in tree.kustomizations.values()
             for source in sources_of(tree, owner)
         ]
-        self._not_plain = {r.path for r in tree.references() if r.role != "resource"}
-        self._not_plain |= tree.structural
+        self._not_plain = settings_files(tree)
         self._configured: set[Keys] = set()
         self._var_fields: set[Keys] = set()
         self._crd_keys: set[object] = set()
@@ -86,7 +85,7 @@ class Ties:
     def _is_another(self, source: Place, found: ObjectId, scope: set[Path], path: Path) -> bool:
         """A patch can rename anything, so the name must be known to belong to another object."""
         name = str(source.get("name") or "")
-        if name in found.name or found.name in name:
+        if not name or found.name in name:
             return False
         named = self._layout.within(scope, self._layout.by_name.get(name, ()))
         return any(other.kind == found.kind and other.node != path for other in named)

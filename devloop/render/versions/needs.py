@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from devloop.diagnostics import Span
 from devloop.manifests.yaml_file import Place
-from devloop.render.scan.tree import Tree
+from devloop.render.scan.tree import Tree, despite_resources
 from devloop.render.versions import detectors
 from devloop.toolchain.binary import Binary
 from devloop.toolchain.choice import Need
@@ -21,6 +21,7 @@ def detect(name: str, tree: Tree) -> Iterator[Place]:
     return found
 
 
+@despite_resources
 def field_needs(tree: Tree) -> list[Need]:
     needs: dict[str, Need] = {}
     for kustomization in tree.kustomizations.values():
