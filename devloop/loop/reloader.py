@@ -45,6 +45,7 @@ class Reloader:
         self._held_since: float | None = None
         self._forced = False
         self._chores: Scope | None = None
+        self._idling: Future[None] | None = None
 
     @property
     def settled(self) -> bool:
@@ -63,6 +64,8 @@ class Reloader:
             woken = await self._changes.wait(timeout)
             if not woken:
                 self._changes.rewatch()
+            if self._chores and self._idling and self._idling.done():
+                self._idling.result()  # a bug of ours must not pass for a check that held
             # In this order: a writer that closes between the two checks shows as a change.
             finished = self._pending if self._pending and self._pending.done() else None
             unfinished = self._being_written() if finished else []
@@ -71,6 +74,9 @@ class Reloader:
                 self._forced = False
                 self._session.workshop.forget()
                 self._published_at = time.time()
+                await self._reload()
+            elif self._session.workshop.retracted.is_set():
+                self._session.workshop.retracted.clear()
                 await self._reload()
             elif changed and self._load.may_interrupt(changed):
                 unfinished = self._not_saved_yet(changed)
@@ -88,6 +94,7 @@ class Reloader:
         if self._chores:
             self._chores.cancel()
         self._changes.close()
+        self._session.workshop.do_chores(Scope())
 
     def _next_timeout(self, woken: bool) -> float | None:
         if self._held_since is not None:
@@ -97,11 +104,12 @@ class Reloader:
         if woken:
             return _IDLE_AFTER
         workshop = self._session.workshop
-        if workshop.chores and self._chores is None:
+        if (workshop.chores or workshop.checks) and self._chores is None:
             if time.time() - self._published_at < _CHORES_AFTER:
                 return _CHORES_AFTER
             scope = self._chores = Scope()
-            in_thread(lambda: workshop.do_chores(scope))
+            self._idling = in_thread(lambda: workshop.use_idle_time(scope))
+            self._idling.add_done_callback(lambda _: self._changes.wake())
         return None
 
     def _begin(self) -> None:
