@@ -1,0 +1,1 @@
+"""Building images, getting them to the cluster, and updating running containers."""

@@ -1,0 +1,143 @@
+"""An image and its bases: built unless their inputs are known, then delivered."""
+
+import asyncio
+import functools
+import hashlib
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from devloop.diagnostics import Diagnostic, Problem
+from devloop.images.delivery import Delivery
+from devloop.images.docker import Job, ids_of
+from devloop.images.dockerfile import images_named
+from devloop.images.failures import last_lines
+from devloop.images.records import Record, Records
+from devloop.model.images import DockerBuild, Image, Images
+from devloop.process import children
+
+Log = Callable[[str, str], Awaitable[None]]
+
+
+class Reading(Protocol):
+    """The files of one image at the start of a build. Every member may block."""
+
+    digest: str
+
+    def entries(self) -> Iterable[Path]: ...
+
+    def disturbed(self) -> set[Path]: ...
+
+
+@dataclass(frozen=True)
+class Built:
+    reference: str
+    reused: bool
+    # Files that were written during the build, so that the image may hold any version of them.
+    disturbed: frozenset[Path]
+
+
+class Builder:
+    def __init__(
+        self, project: Path, read: Callable[[Image], Reading], log: Log, use_cache: bool
+    ) -> None:
+        self._project, self._read, self._log, self._use_cache = project, read, log, use_cache
+        self._records: dict[tuple[str, bool], Records] = {}
+        # Images that share a base take turns at it, and all but the first find it built.
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def provide(self, chain: Sequence[Image], delivery: Delivery, force: bool) -> Built:
+        """Make the last image of the chain available to the cluster."""
+        tasks: dict[str, asyncio.Task[Built]] = {}
+
+        async def after_bases(image: Image) -> Built:
+            bases = {b: (await tasks[b.name]).reference for b in chain if b.name in image.bases}
+            async with self._turns[image.name]:
+                return await self._build(image, bases, delivery, force)
+
+        tasks.update({image.name: asyncio.create_task(after_bases(image)) for image in chain})
+        try:
+            results = await asyncio.gather(*tasks.values())
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+        await self._deliver(chain[-1], results[-1].reference, delivery)
+        return Built(
+            delivery.cluster_name(results[-1].reference),
+            all(result.reused for result in results),
+            frozenset(path for result in results for path in result.disturbed),
+        )
+
+    async def _build(
+        self, image: Image, bases: dict[Image, str], delivery: Delivery, force: bool
+    ) -> Built:
+        reading = await asyncio.to_thread(self._read, image)
+        inputs = (image.build, delivery.registry, list(bases.values()), reading.digest)
+        key = hashlib.sha256(repr(inputs).encode()).hexdigest()
+        records, outside = self._records_of(image), _outside_images(image, bases)
+
+        async def record_of(reference: str) -> Record:
+            in_docker = isinstance(image.build, DockerBuild) or not image.build.skips_local_docker
+            return Record(reference, await ids_of([reference, *outside]) if in_docker else "")
+
+        known = None if force else records.get(key)
+        if known and known == await record_of(known.reference):
+            return Built(known.reference, True, frozenset())
+        show = functools.partial(self._log, image.name)
+        reference = await Job(image, delivery, bases, reading.entries, show).build()
+        disturbed, record = await asyncio.gather(
+            asyncio.to_thread(reading.disturbed), record_of(reference)
+        )
+        if not disturbed:
+            records.put(key, record)
+        return Built(reference, False, frozenset(disturbed))
+
+    def _records_of(self, image: Image) -> Records:
+        key = (image.name, self._use_cache and _outlasts_a_restart(image))
+        if key not in self._records:
+            self._records[key] = Records(self._project, *key)
+        return self._records[key]
+
+    async def _deliver(self, image: Image, reference: str, delivery: Delivery) -> None:
+        build = image.build
+        if not isinstance(build, DockerBuild) and (build.disable_push or build.skips_local_docker):
+            return
+        await self._log(image.name, delivery.description)
+        if not delivery.command:
+            return
+        try:
+            finished = await children.run([*delivery.command, reference], keep_stdout=False)
+            if not finished.code:
+                return
+            notes = last_lines(finished.stderr)
+        except OSError as error:
+            notes = (f"`{delivery.command[0]}` cannot start: {error.strerror}",)
+        raise Problem(
+            Diagnostic(
+                "image-not-delivered",
+                f"{image.name} did not reach the cluster",
+                image.span,
+                notes=(delivery.description, *notes),
+                help="check that command and its login, or name a registry with default_registry()",
+            )
+        )
+
+
+def _outlasts_a_restart(image: Image) -> bool:
+    """Not if the inputs are unknown, or if only the build can deliver to a new cluster."""
+    build = image.build
+    if isinstance(build, DockerBuild):
+        return "--pull" not in build.options
+    return bool(build.deps) and not build.disable_push
+
+
+def _outside_images(image: Image, bases: Iterable[Image]) -> list[str]:
+    if not isinstance(image.build, DockerBuild):
+        return []
+    built = Images(tuple(bases))
+    return [
+        each.reference for each in images_named(image.build) if not built.matching(each.reference)
+    ]

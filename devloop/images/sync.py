@@ -1,0 +1,84 @@
+"""What a set of changed files means for a container."""
+
+import io
+import os
+import posixpath
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from devloop.diagnostics import relative
+from devloop.images.archive import write_archive
+from devloop.model.images import LiveUpdate, Run, Sync
+
+# Each file's digest.
+Snapshot = Mapping[Path, str]
+
+
+@dataclass(frozen=True)
+class Transfer:
+    removed: list[str]
+    archive: bytes
+
+
+def differing(old: Snapshot, new: Snapshot) -> set[Path]:
+    return {path for path, _ in old.items() ^ new.items()}
+
+
+def why_not_synced(steps: LiveUpdate, changed: Iterable[Path]) -> str | None:
+    for path in sorted(changed):
+        if _within(path, steps.fall_back_on):
+            return f"{relative(path)} is in fall_back_on()"
+        if not sync_for(steps, path):
+            return f"no sync() covers {relative(path)}"
+    return None
+
+
+def sync_for(steps: LiveUpdate, path: Path) -> Sync | None:
+    return next((sync for sync in steps.syncs if path.is_relative_to(sync.local)), None)
+
+
+def runs_for(steps: LiveUpdate, changed: set[Path]) -> list[Run]:
+    return [
+        run
+        for run in steps.runs
+        if not run.triggers or any(_within(path, run.triggers) for path in changed)
+    ]
+
+
+def transfer_of(steps: LiveUpdate, changed: Iterable[Path]) -> Transfer:
+    """From the files as they are now."""
+    removed, copied = set(), []
+    for path in sorted(changed):
+        if sync := sync_for(steps, path):
+            gone = _outermost_gone(path, sync.local)
+            if gone:
+                removed.add(_remote(sync, gone))
+            else:
+                copied.append((path, _remote(sync, path).lstrip("/")))
+    archive = io.BytesIO()
+    if copied:
+        write_archive(archive, copied)
+    return Transfer(sorted(removed), archive.getvalue())
+
+
+def _outermost_gone(path: Path, root: Path) -> Path | None:
+    """The file, or the folder below `root` that went with it. None if the file is there."""
+    for parent in reversed(path.parents):
+        if parent != root and parent.is_relative_to(root) and not _is_folder(parent):
+            return parent
+    return path if _is_folder(path) or not os.path.lexists(path) else None
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _remote(sync: Sync, path: Path) -> str:
+    into_folder = path == sync.local and sync.remote.endswith("/")
+    inside = path.name if into_folder else path.relative_to(sync.local)
+    return posixpath.normpath(posixpath.join(sync.remote, inside))
+
+
+def _within(path: Path, roots: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(root) for root in roots)

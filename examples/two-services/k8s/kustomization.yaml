@@ -1,0 +1,8 @@
+resources:
+  - web.yaml
+  - api.yaml
+images:
+  - name: web
+    newName: two-services/web
+  - name: api
+    newName: two-services/api

@@ -1,0 +1,107 @@
+"""Declaring images as a Devfile does, and running an ImageKeeper on them."""
+
+import asyncio
+import contextlib
+import functools
+import textwrap
+import time
+
+from devloop.config.builtins import images as builtins
+from devloop.config.context import Context, active
+from devloop.config.session import Session
+from devloop.loop.board import Board
+from devloop.loop.images import ImageKeeper
+from devloop.manifests.objects import Manifest
+from devloop.model.events import Reported, Resolved
+from devloop.model.settings import Settings
+from tests.support.project import PATIENCE
+
+
+def evaluate(project, devfile, **names):
+    """The context that a Devfile with only the image builtins leaves."""
+    path, text = project / "Devfile.py", textwrap.dedent(devfile).lstrip("\n")
+    path.write_text(text)
+    context = Context(Session(Settings(path), lambda event: None), [project.root])
+    context.code[str(path)] = text
+    token = active.set(context)
+    try:
+        exec(compile(text, str(path), "exec"), vars(builtins) | names)
+    finally:
+        active.reset(token)
+    return context
+
+
+def declare(project, devfile, **names):
+    return builtins.declared_images(evaluate(project, devfile, **names))
+
+
+def deployment(image, replicas=1, **container):
+    labels = {"app": "web"}
+    pod = {
+        "terminationGracePeriodSeconds": 0,
+        "containers": [{"name": "main", "image": image, **container}],
+    }
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    head = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}}
+    return Manifest({**head, "spec": spec})
+
+
+async def until(condition, describe=str):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"the condition never held\n{describe()}"
+        await asyncio.sleep(0.002)
+    return result
+
+
+class Kept:
+    def __init__(self, project, use_cache):
+        self.lines, self.standing = [], []
+        self.keeper = ImageKeeper(
+            project.root, Board(self._emit), self._log, lambda: None, use_cache
+        )
+
+    def _emit(self, event):
+        if isinstance(event, Reported):
+            self.standing.append(event.diagnostic)
+        elif isinstance(event, Resolved):
+            self.standing = [d for d in self.standing if d.message != event.diagnostic.message]
+
+    async def _log(self, source, line):
+        self.lines.append(f"{source}: {line}")
+
+    def said(self, text):
+        return sum(text in line for line in self.lines)
+
+    async def until(self, condition):
+        return await until(condition, lambda: "\n".join(map(str, self.lines + self.standing)))
+
+    async def ready(self, name="web", other_than=""):
+        def reference():
+            state = self.keeper.state(name)
+            return state.phase == "ready" and state.reference != other_than and state.reference
+
+        return await self.until(reference)
+
+    async def diagnostic(self, code):
+        return await self.until(lambda: next((d for d in self.standing if d.code == code), None))
+
+
+@contextlib.asynccontextmanager
+async def keeping(project, images, destination, wanted=None, use_cache=True):
+    kept = Kept(project, use_cache)
+    async with asyncio.TaskGroup() as group:
+        task = group.create_task(kept.keeper.run())
+        kept.keeper.update(images, wanted or {"web": True})
+        kept.keeper.connect(destination)
+        yield kept
+        task.cancel()
+
+
+def in_event_loop(test):
+    @functools.wraps(test)
+    def run(**fixtures):
+        asyncio.run(test(**fixtures))
+
+    return run
