@@ -10,6 +10,7 @@ from devloop.view.lines import plain
 from tests.support.project import Project
 from tests.support.samples import APP
 from tests.support.servers import Site
+from tests.support.terminal import Terminal
 
 GOLDEN = Path(__file__).parent / "golden"
 _CHOSEN_BY_EACH_TEST = re.compile(
@@ -51,6 +52,19 @@ def site():
     site = Site()
     yield site
     site.close()
+
+
+@pytest.fixture
+def terminal(project):
+    opened = []
+
+    def start(*arguments):
+        opened.append(Terminal(project, arguments))
+        return opened[-1]
+
+    yield start
+    for each in opened:
+        each.close()
 
 
 def as_text(diagnostic):

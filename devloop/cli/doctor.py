@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from devloop import __version__
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
+from devloop.cli.running import run_until_stopped
+from devloop.config.session import Session
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.loop.one_shot import server_version
 from devloop.process import Scope
 from devloop.toolchain import managed, releases
 from devloop.toolchain.binary import Prober, Unusable
@@ -37,9 +40,23 @@ def run(invocation: Invocation) -> int:
             lines.append([(f"  {place(source.call.site.span())}  ", "dim"), (source.title, "")])
             lines += [[(f"    {row}", "")] for row in choice.table()]
     view.print([*lines, *([[("  none needs a tool", "")]] if len(lines) == 1 else []), []])
+    view.print(
+        [[("Cluster", "bold")], [(f"  {_cluster(session, load.context.context_allowed)}", "")], []]
+    )
     troubles = [found for found in outcome.diagnostics if not _only_needs_download(found)]
     invocation.report(troubles)
     return int(any(found.severity == "error" for found in troubles))
+
+
+def _cluster(session: Session, allowed: bool) -> str:
+    context = session.kube
+    if refusal := context.refusal(allowed):
+        return f"{refusal.message}, so nothing would be applied"
+    try:
+        state = f"Kubernetes {run_until_stopped(server_version(session))}"
+    except Problem as problem:
+        state = ": ".join([problem.diagnostic.message, *problem.diagnostic.notes[:1]])
+    return f"context {context.name}, default namespace {context.namespace}: {state}"
 
 
 def _only_needs_download(diagnostic: Diagnostic) -> bool:

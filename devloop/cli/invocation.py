@@ -64,6 +64,9 @@ class Invocation:
             self.offline,
             not arguments.no_cache,
             Path(os.path.realpath(output)) if output else None,
+            not arguments.no_apply,
+            arguments.recreate,
+            arguments.delete_data,
         )
         if kubeconfig := os.environ.get("KUBECONFIG"):
             paths = filter(None, kubeconfig.split(os.pathsep))

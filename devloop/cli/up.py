@@ -1,12 +1,11 @@
 """devloop up"""
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 
 from devloop.cli.invocation import Invocation
 from devloop.cli.running import run_until_stopped
-from devloop.loop.engine import Engine
+from devloop.loop.engine import Engine, alongside
 from devloop.view.keys import reading_keys
 from devloop.view.terminal import TerminalView
 
@@ -16,23 +15,15 @@ def run(invocation: Invocation) -> int:
 
 
 async def _up(invocation: Invocation) -> int:
-    engine, view = Engine(invocation.session), invocation.view
-    if not isinstance(view, TerminalView):
-        await engine.run()
-        return 0
-    running = asyncio.ensure_future(engine.run())
+    view, quit_pressed = invocation.view, asyncio.Event()
+    engine = Engine(invocation.session, view.is_behind)
     actions: dict[str, Callable[[], object]] = {
         "r": engine.render_again,
-        "d": view.show_full_diff,
-        "?": view.show_help,
-        "h": view.show_help,
-        "q": running.cancel,
+        "R": engine.recreate,
+        "q": quit_pressed.set,
     }
+    if isinstance(view, TerminalView):
+        actions |= view.actions(engine.trigger)
     with reading_keys(actions):
-        try:
-            await asyncio.wait([running])
-        finally:
-            running.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                await running
+        await alongside(engine, quit_pressed.wait())
     return 0

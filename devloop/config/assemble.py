@@ -1,10 +1,21 @@
 """From what the Devfile declared to a frozen Config."""
 
+from dataclasses import replace
+
+from devloop.config.builtins.arguments import Selection
+from devloop.config.builtins.cluster import Deployment
+from devloop.config.builtins.images import declared_images, unused_image_warnings
+from devloop.config.builtins.resources import Declared
 from devloop.config.builtins.yaml_sources import Registered
 from devloop.config.context import Context
+from devloop.config.resources import build_resources, selected
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.manifests.masking import secrets
 from devloop.manifests.objects import Manifest, ObjectId
+from devloop.manifests.workloads import is_workload
 from devloop.model.config import Config
+from devloop.model.images import Images
+from devloop.model.resources import Resource
 from devloop.render.source import Source
 
 
@@ -18,7 +29,57 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
                 raise Problem(_twice(objects[manifest.id], origins[manifest.id], manifest, source))
             manifests.append(manifest)
             objects[manifest.id], origins[manifest.id] = manifest, source
-    return Config(tuple(manifests), objects, origins, partial)
+
+    deployment, images = context.state(Deployment), declared_images(context)
+    secrets.in_logs = deployment.scrub_logs
+    namespace = context.session.kube.namespace
+    workloads = [
+        key for key, m in objects.items() if is_workload(key) or images.is_workload_kind(m)
+    ]
+    resources = build_resources(context.state(Declared), objects, workloads, namespace, notes)
+    if images.all or any(resource.images for resource in resources.values()):
+        resources = {name: _with_images(r, objects, images) for name, r in resources.items()}
+        used = {name for resource in resources.values() for name in resource.images}
+        notes += unused_image_warnings(images, used, deployment.unused_images)
+    return Config(
+        tuple(manifests),
+        objects,
+        origins,
+        resources,
+        _enabled(context, resources),
+        images,
+        namespace,
+        context.context_allowed,
+        deployment.limits,
+        partial,
+    )
+
+
+def _with_images(resource: Resource, objects: dict[ObjectId, Manifest], images: Images) -> Resource:
+    names = [name for key in resource.objects for name in images.used_by(objects[key])]
+    for written in resource.images:
+        if (image := images.matching(written)) is None:
+            message, fix = f"no image named {written} is built here", "add a docker_build() for it"
+            raise Problem(
+                Diagnostic("bad-resource", message, resource.where("image_deps"), help=fix)
+            )
+        names.append(image.name)
+    return replace(resource, images=tuple(dict.fromkeys(names)))
+
+
+def _enabled(context: Context, resources: dict[str, Resource]) -> dict[str, Resource]:
+    settings, selection = context.session.settings, context.state(Selection)
+    # As in Tilt, arguments that the Devfile does not parse name resources.
+    names = [*settings.resources, *(() if selection.parsed else settings.args)]
+    if names:
+        chosen = selected(resources, names, None)
+    elif selection.enabled is not None:
+        chosen = selected(
+            resources, selection.enabled, selection.site.span() if selection.site else None
+        )
+    else:
+        return resources
+    return {name: resource for name, resource in resources.items() if name in chosen}
 
 
 def _twice(first: Manifest, earlier: Source, second: Manifest, later: Source) -> Diagnostic:

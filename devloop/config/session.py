@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from devloop.cluster.kubeconfig import KubeContext, pin, read_context
 from devloop.model.events import Emit
 from devloop.model.settings import Settings
 from devloop.render.workshop import Workshop
@@ -22,3 +23,12 @@ class Session:
     @cached_property
     def workshop(self) -> Workshop:
         return Workshop(self.settings, self.emit)
+
+    @cached_property
+    def kube(self) -> KubeContext:
+        return read_context(self.settings.context, self.settings.namespace)
+
+    def pin(self, allowed: bool) -> None:
+        """Keep children on this run's context, or off it. Ordinary Python's own are left alone."""
+        if self.settings.command:
+            pin(self.kube, allowed)

@@ -38,12 +38,14 @@ class Diagnostic:
     help: str
     related: tuple[Span, ...] = ()
     notes: tuple[str, ...] = ()
+    # An error here, though the loop would only warn of it.
+    fatal: bool = False
 
     @property
     def severity(self) -> Severity:
         from devloop.diagnostics.catalogue import catalogue
 
-        return catalogue()[self.code].severity
+        return "error" if self.fatal else catalogue()[self.code].severity
 
     @property
     def spans(self) -> tuple[Span, ...]:

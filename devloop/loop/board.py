@@ -14,6 +14,9 @@ class Board:
     def of(self, owner: object) -> list[Diagnostic]:
         return list(self._standing.get(owner, {}).values())
 
+    def all(self) -> list[Diagnostic]:
+        return [found for owner in self._standing for found in self.of(owner)]
+
     def set(self, owner: object, diagnostics: Iterable[Diagnostic] = ()) -> None:
         old = self._standing.pop(owner, {})
         new = {_identity(diagnostic): diagnostic for diagnostic in diagnostics}

@@ -1,43 +1,102 @@
-"""`devloop up`: every good render goes to the diff and the output file."""
+"""`devloop up` and `devloop ci`: every good render goes to the cluster, the diff and the file."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from typing import Any
 
 from devloop.config.load import Load
 from devloop.config.output_file import write_output
 from devloop.config.session import Session
 from devloop.diagnostics import Problem
 from devloop.loop.board import Board
+from devloop.loop.deployer import Deployer
 from devloop.loop.reloader import Reload, Reloader
+from devloop.loop.verdict import Verdict, unready
 from devloop.manifests.diff import diff
 from devloop.model.config import Config
-from devloop.model.events import Rendered, RenderFailed, SourceSummary
+from devloop.model.events import Log, Rendered, RenderFailed, SourceSummary
+
+_LET_APPLIES_LEAVE = 0.002
+_JUDGE_EVERY = 0.05
 
 
 class Engine:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    """`is_behind` tells whether the screen has fallen behind, so that logs should wait."""
+
+    def __init__(self, session: Session, is_behind: Callable[[], bool]) -> None:
+        self._session, self._is_behind = session, is_behind
         self._board = Board(session.emit)
         self._reloader = Reloader(session, self._board)
         self._config: Config | None = None
+        self._failed = False
+        self._deployer: Deployer | None = None
 
     def render_again(self) -> None:
         self._reloader.force()
 
+    def trigger(self, name: str) -> None:
+        if self._deployer:
+            self._deployer.trigger(name)
+
+    def recreate(self) -> None:
+        if self._deployer:
+            self._deployer.recreate()
+
     async def run(self) -> None:
+        """Until cancelled."""
         try:
-            async for reload in self._reloader.reloads():
-                self._publish(reload)
+            async with asyncio.TaskGroup() as tasks:
+                if self._session.settings.apply:
+                    self._deployer = Deployer(
+                        self._session, self._board, tasks, self._log, self._is_current
+                    )
+                async for reload in self._reloader.reloads():
+                    await self._publish(reload)
         finally:
             self._reloader.close()
 
-    def _publish(self, reload: Reload) -> None:
+    async def until_ready(self) -> bool:
+        """Beside `run`. False after a failed render; raises Problem for any other failure."""
+        verdict = Verdict()
+        while not self._failed:
+            await asyncio.sleep(_JUDGE_EVERY)
+            config, deployer = self._config, self._deployer
+            if config is None or deployer is None:
+                continue
+            if config.needs_cluster and (
+                refusal := self._session.kube.refusal(config.context_allowed)
+            ):
+                raise Problem(replace(refusal, fatal=True))
+            if failure := verdict.failure(deployer.statuses, self._board.all(), config.limits):
+                raise Problem(failure)
+            if deployer.is_at_rest and not unready(deployer.statuses):
+                return True
+        return False
+
+    def _is_current(self) -> bool:
+        return self._reloader.settled and not self._failed
+
+    async def _log(self, source: str, line: str) -> None:
+        while self._is_behind():
+            await asyncio.sleep(0.01)
+        self._session.emit(Log(line, source))
+
+    async def _publish(self, reload: Reload) -> None:
         emit, config, last = self._session.emit, reload.outcome.config, self._config
-        diagnostics = reload.outcome.diagnostics
+        diagnostics, self._failed = reload.outcome.diagnostics, config is None
         if config is None:
             # A failed load stops short, so the warnings that it did not reach still stand.
             standing = [d for d in self._board.of("load") if d.severity != "error"]
             self._board.set("load", [*standing, *diagnostics])
             emit(RenderFailed(reload.causes, last is not None))
+            if self._deployer:
+                self._deployer.render_failed()
             return
         self._config = config
+        if self._deployer and last:
+            self._deployer.update(config)
+            await asyncio.sleep(_LET_APPLIES_LEAVE)
         try:
             if output := self._session.settings.output:
                 write_output(output, reload.load, config)
@@ -55,6 +114,22 @@ class Engine:
                 watched=_files_watched(reload.load),
             )
         )
+        if self._deployer and not last:
+            self._deployer.update(config)
+
+
+async def alongside(engine: Engine, work: Coroutine[Any, Any, bool]) -> bool:
+    """Run the engine for as long as `work` takes."""
+    running, working = asyncio.create_task(engine.run()), asyncio.create_task(work)
+    try:
+        await asyncio.wait([running, working], return_when=asyncio.FIRST_COMPLETED)
+        if running.done():
+            running.result()
+        return working.result()
+    finally:
+        running.cancel()
+        working.cancel()
+        await asyncio.wait([running, working])
 
 
 def _summaries(load: Load) -> tuple[SourceSummary, ...]:

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from devloop.diagnostics import Span
 from devloop.manifests.objects import FieldPath, Manifest, ObjectId
+from devloop.model.images import Images
+from devloop.model.resources import Limits, Resource
 
 
 class Origin(Protocol):
@@ -19,5 +21,21 @@ class Config:
     manifests: tuple[Manifest, ...]
     objects: Mapping[ObjectId, Manifest]
     origins: Mapping[ObjectId, Origin]
+    # Each after those that it depends on. `enabled` are the ones that this run deploys.
+    resources: Mapping[str, Resource]
+    enabled: Mapping[str, Resource]
+    images: Images
+    # For objects that name none.
+    namespace: str
+    context_allowed: bool
+    limits: Limits
     # The Devfile stopped early with exit(), so an absence from `objects` means nothing.
-    partial: bool = False
+    partial: bool
+
+    @property
+    def needs_cluster(self) -> bool:
+        return any(resource.needs_cluster for resource in self.enabled.values())
+
+    @property
+    def namespaces(self) -> list[str]:
+        return sorted({key.namespace for key in self.objects} - {""})

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from devloop.diagnostics import Diagnostic
 from devloop.manifests.diff import Change
+from devloop.manifests.objects import ObjectId
+from devloop.model.resources import Link
 
 
 @dataclass(frozen=True)
@@ -75,5 +78,53 @@ class Compared:
     failed: bool = False
 
 
-Event = Log | Reported | Resolved | Downloading | Rendering | Rendered | RenderFailed | Compared
+@dataclass(frozen=True)
+class Connected:
+    context: str
+    namespace: str
+
+
+@dataclass(frozen=True)
+class Action:
+    """`verb` is created, updated, re-created, deleted or left."""
+
+    verb: str
+    id: ObjectId
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Deployed:
+    actions: tuple[Action, ...]
+
+
+ResourceState = Literal[
+    "idle", "waiting", "building", "updating", "starting", "ready", "failed", "removed"
+]
+
+
+@dataclass(frozen=True)
+class ResourceStatus:
+    name: str
+    state: ResourceState
+    detail: str = ""
+    # Changes that wait for a trigger.
+    pending: bool = False
+    links: tuple[Link, ...] = ()
+    labels: tuple[str, ...] = ()
+
+
+Event = (
+    Log
+    | Reported
+    | Resolved
+    | Downloading
+    | Rendering
+    | Rendered
+    | RenderFailed
+    | Compared
+    | Connected
+    | Deployed
+    | ResourceStatus
+)
 Emit = Callable[[Event], None]

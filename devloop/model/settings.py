@@ -21,3 +21,6 @@ class Settings:
     offline: bool = field(default_factory=offline_by_environment)
     cache: bool = True
     output: Path | None = None
+    apply: bool = True
+    recreate: bool = False
+    delete_data: bool = False

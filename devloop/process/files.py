@@ -1,7 +1,10 @@
 """Files that other processes may be reading: where ours live, and how they are replaced."""
 
+import atexit
 import contextlib
+import functools
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -35,3 +38,13 @@ def store_if_possible(path: Path, data: bytes) -> None:
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         replace_file(path, data)
+
+
+@functools.cache
+def private_folder() -> Path:
+    """For this process alone, and gone with it."""
+    # A socket's path may have about 100 characters.
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 70 else "/tmp"
+    folder = tempfile.mkdtemp(prefix="devloop-", dir=parent)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)

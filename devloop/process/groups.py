@@ -7,10 +7,16 @@ import subprocess
 import threading
 import time
 
+from devloop.process.files import private_folder
+
 GRACE = 2.0
 
-# Ends the groups on the last line that it read, should devloop be killed outright.
-_REAPER = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s TERM -- $groups'
+# Ends the groups on the last line that it read, and removes our folder, if devloop is killed outright.
+_REAPER = """
+while read -r line; do groups=$line; done
+rm -rf -- "$1"
+[ -z "$groups" ] || { kill -s TERM -- $groups; sleep 2; kill -s KILL -- $groups; }
+"""
 
 _lock = threading.RLock()
 _groups: set[int] = set()
@@ -56,7 +62,7 @@ def end(*groups: int, grace: float = GRACE) -> None:
 def guard_against_kill() -> None:
     global _reaper
     _reaper = subprocess.Popen(
-        ["/bin/sh", "-c", _REAPER],
+        ["/bin/sh", "-c", _REAPER, "devloop", private_folder()],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

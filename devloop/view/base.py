@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TextIO
 
 from devloop.manifests.masking import secrets
-from devloop.model.events import Event, Log, Reported, Resolved
+from devloop.model.events import Event, Log, Reported, Resolved, ResourceStatus
 from devloop.view.lines import Line, without_escapes
 
 _BACKLOG = 2000
@@ -75,6 +75,8 @@ def _masked(event: Event) -> Event:
         return Log(secrets.mask(text) if secrets.in_logs else text, event.source)
     if isinstance(event, Reported | Resolved):
         return replace(event, diagnostic=secrets.mask_diagnostic(event.diagnostic))
+    if isinstance(event, ResourceStatus):
+        return replace(event, detail=secrets.mask(event.detail))
     return event
 
 

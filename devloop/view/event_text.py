@@ -11,6 +11,17 @@ from devloop.view.diagnostic_text import diagnostic_lines
 from devloop.view.diff_text import diff_lines
 from devloop.view.lines import Line, duration
 
+# Most urgent first.
+MARKS = {
+    "failed": ("✗", "red"),
+    "building": ("●", "yellow"),
+    "updating": ("●", "yellow"),
+    "starting": ("●", "yellow"),
+    "waiting": ("○", "dim"),
+    "ready": ("✓", "green"),
+    "idle": ("○", "dim"),
+    "removed": ("-", "dim"),
+}
 _SOURCE_COLOURS = ("cyan", "magenta", "blue", "green", "yellow", "bright_cyan", "bright_magenta")
 
 
@@ -37,6 +48,10 @@ def event_lines(event: events.Event, most: int, hint: str = "") -> Iterator[Line
         case events.RenderFailed(causes, has_last_good):
             state = "keeping the last good render" if has_last_good else "waiting for a save"
             yield stamped("✗", "red", f"{_after(causes)}render failed; {state}")
+        case events.Connected(context, namespace):
+            yield stamped("→", "cyan", f"using context {context}, default namespace {namespace}")
+        case events.Deployed(actions):
+            yield from _deployed(actions)
         case events.Compared():
             verdict = (
                 f"{count(len(event.changes), 'object')} different" if event.changes else "same"
@@ -45,6 +60,27 @@ def event_lines(event: events.Event, most: int, hint: str = "") -> Iterator[Line
             yield [(event.subject, "bold"), (sides, "")]
             yield from diff_lines(event.changes)
             yield from ([("  known cause: ", "bold"), (cause, "")] for cause in event.causes)
+
+
+def status_line(status: events.ResourceStatus) -> Line:
+    detail = "changes wait for a trigger" if status.pending else status.detail
+    links = [link.url for link in status.links if status.state == "ready"]
+    text = "  ".join(filter(None, [f"{status.name}: {status.state}", detail, *links]))
+    return stamped(*MARKS[status.state], text)
+
+
+def _deployed(actions: tuple[events.Action, ...]) -> Iterator[Line]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for action in actions:
+        groups.setdefault((action.verb, action.reason), []).append(
+            f"{action.id.kind} {action.id.name}"
+        )
+    for (verb, reason), names in groups.items():
+        # What is gone is named in full.
+        what = listing(names, 3 if verb in ("created", "updated") else 50)
+        yield stamped("→", "cyan", f"{verb} {what}" + (reason and f": {reason}"))
+    if not actions:
+        yield stamped("→", "cyan", "nothing was deleted")
 
 
 def stamped(sign: str, colour: str, text: str, seconds: float | None = None) -> Line:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import TextIO
 
-from devloop.model.events import Downloading, Event
+from devloop.model.events import Downloading, Event, ResourceStatus
 from devloop.view.base import View
-from devloop.view.event_text import event_lines, stamped
+from devloop.view.event_text import event_lines, stamped, status_line
 from devloop.view.lines import Line, plain
 
 _MOST_DIFF_LINES = 200
@@ -17,7 +17,10 @@ class PlainView(View):
         super().__init__(file)
 
     def show(self, event: Event) -> None:
-        if not isinstance(event, Downloading):
+        if isinstance(event, ResourceStatus):
+            if event.state not in ("updating", "waiting") or event.detail.startswith("waiting"):
+                self.write([status_line(event)])
+        elif not isinstance(event, Downloading):
             self.write(event_lines(event, _MOST_DIFF_LINES))
         elif event.finished:
             self._downloads.discard(event.name)

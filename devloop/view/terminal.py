@@ -1,13 +1,14 @@
 """The view for a terminal. With `live`, a status table stays beneath the scrollback."""
 
-from collections.abc import Iterable
-from functools import cached_property
+import functools
+from collections import deque
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TextIO
 
-from devloop.model.events import Event
+from devloop.model.events import Event, Log, ResourceStatus
 from devloop.view.base import View
 from devloop.view.diff_text import diff_lines
-from devloop.view.event_text import event_lines
+from devloop.view.event_text import event_lines, status_line
 from devloop.view.lines import Line
 from devloop.view.status import Status
 
@@ -15,22 +16,36 @@ if TYPE_CHECKING:
     from devloop.view.screen import Screen
 
 _MOST_DIFF_LINES = 15
-_KEYS = {
-    "r": ("re-render", "load and render again, and fetch remote bases afresh"),
-    "d": ("diff", "show the last diff in full"),
-    "?": ("help", "list the keys"),
-    "q": ("quit", "stop; what is deployed stays"),
+_HINTS = {
+    "↑↓": "select",
+    "t": "trigger",
+    "l": "logs",
+    "r": "re-render",
+    "d": "diff",
+    "?": "help",
+    "q": "quit",
 }
+_HELP = {
+    "↑ ↓": "select a resource (also k and j); Esc selects none",
+    "t": "trigger it: apply pending changes, or else run or restart it again",
+    "l": "show only its logs, starting with the latest; again to show all",
+    "r": "load and render again, and fetch remote bases afresh",
+    "R": "re-create the objects that wait because an immutable field changed",
+    "d": "show the last diff in full",
+    "q": "quit; what is deployed stays",
+}
+_LOGS_KEPT, _LOGS_REPLAYED = 5000, 100
 
 
 class TerminalView(View):
     def __init__(self, file: TextIO, live: bool) -> None:
         self._live = live
         self._lines: list[Line] = []
+        self._logs: deque[Log] = deque(maxlen=_LOGS_KEPT)
         self.status = Status()
         super().__init__(file)
 
-    @cached_property
+    @functools.cached_property
     def _screen(self) -> "Screen":
         """A quiet `devloop render` never pays for importing rich."""
         from devloop.view.screen import Screen
@@ -39,6 +54,12 @@ class TerminalView(View):
 
     def show(self, event: Event) -> None:
         self.status.update(event)
+        if isinstance(event, Log) and event.source:
+            self._logs.append(Log(event.text[:1000], event.source))
+            if self.status.hides(event):
+                return
+        if isinstance(event, ResourceStatus) and not self._live:
+            self.write([status_line(event)] if event.state != "updating" else [])
         self.write(event_lines(event, _MOST_DIFF_LINES, "; press d to see them"))
 
     def write(self, lines: Iterable[Line]) -> None:
@@ -53,24 +74,65 @@ class TerminalView(View):
             self._screen.print(lines)
         rows, footer = [], []
         if self._live:
-            rows, most = status.rows(), self._screen.most_rows
-            more: Line = [(f" · {len(rows) - most} more rows", "dim")] if len(rows) > most else []
-            rows, footer = rows[:most], [status.summary() + more + _key_hints()]
+            rows, footer = status.rows(self._screen.most_rows), [status.summary(), self._hints()]
         self._screen.draw(status.downloads.values(), rows, footer)
 
-    def show_full_diff(self) -> None:
-        last = self.status.last_with_changes
-        self.print(diff_lines(last.changes) if last else [[("nothing has changed yet", "dim")]])
+    def actions(self, trigger: Callable[[str], None]) -> dict[str, Callable[[], object]]:
+        """What the keys do that concern the view."""
+        import asyncio
 
-    def show_help(self) -> None:
-        self.print([[(f"  {key}  ", "bold"), (text, "")] for key, (_, text) in _KEYS.items()])
+        up, down = (functools.partial(self.status.select, step) for step in (-1, 1))
+        on_view_thread: dict[str, Callable[[], None]] = {
+            "up": up,
+            "k": up,
+            "down": down,
+            "j": down,
+            "escape": self._select_none,
+            "l": self._filter_logs,
+            "d": self._show_diff,
+            "?": self._show_help,
+            "h": self._show_help,
+        }
+        loop = asyncio.get_running_loop()
+
+        def trigger_selected() -> None:
+            if self._has_selection():
+                loop.call_soon_threadsafe(trigger, self.status.selected)
+
+        on_view_thread["t"] = trigger_selected
+        return {key: functools.partial(self.later, act) for key, act in on_view_thread.items()}
 
     def close(self) -> None:
         self._live = False
         self.later(self.status.downloads.clear)
         super().close()
 
+    def _has_selection(self) -> bool:
+        if len(self.status.resources) == 1:
+            self.status.select(1)
+        if self.status.selected not in self.status.resources:
+            self.write([[("select a resource first, with ↑ or ↓", "dim")]])
+        return self.status.selected in self.status.resources
 
-def _key_hints() -> Line:
-    hints = (((f"  {key}", "bold"), (f" {name}", "dim")) for key, (name, _) in _KEYS.items())
-    return [("  ", ""), *(piece for hint in hints for piece in hint)]
+    def _select_none(self) -> None:
+        self.status.selected, self.status.filtering = "", False
+
+    def _filter_logs(self) -> None:
+        self.status.filtering = not self.status.filtering and self._has_selection()
+        if self.status.filtering:
+            latest = [log for log in self._logs if not self.status.hides(log)][-_LOGS_REPLAYED:]
+            self.write([[(f"── the latest logs of {self.status.selected}", "bold")]])
+            self.write(line for log in latest for line in event_lines(log, 0))
+
+    def _show_diff(self) -> None:
+        last = self.status.last_with_changes
+        self.write(diff_lines(last.changes) if last else [[("nothing has changed yet", "dim")]])
+
+    def _show_help(self) -> None:
+        self.write([(f"  {key:<5}", "bold"), (text, "")] for key, text in _HELP.items())
+
+    def _hints(self) -> Line:
+        hints = list(_HINTS.items())[0 if self.status.resources else 3 :]
+        return [
+            piece for key, name in hints for piece in ((f"  {key}", "bold"), (f" {name}", "dim"))
+        ]

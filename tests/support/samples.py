@@ -26,3 +26,52 @@ APP = {
 
 def config_map(name, value="1", extra=""):
     return f'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n{extra}data:\n  a: "{value}"\n'
+
+
+JOB = """\
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: migrate
+          image: migrate:1
+"""
+CLAIM = """\
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}
+"""
+NO_WAIT = 'k8s_resource("web", pod_readiness="ignore")\n'
+
+
+def crd(group):
+    return f"""\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: things.{group}
+spec:
+  group: {group}
+  scope: Namespaced
+  names: {{kind: Thing, plural: things}}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {{type: object}}
+"""
+
+
+def thing(group, extra=""):
+    return f"apiVersion: {group}/v1\nkind: Thing\nmetadata:\n  name: one\n{extra}"

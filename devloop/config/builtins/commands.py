@@ -51,11 +51,17 @@ def local(
             Diagnostic("command-failed", f"{shown} cannot start: {error}", help=fix)
         ) from None
     if finished.code:
+        refusal = current.session.kube.refusal(current.context_allowed)
+        blocked = (
+            [f"{refusal.message}; {refusal.help}"]
+            if refusal and "127.0.0.1:1" in finished.stderr
+            else []
+        )
         raise Problem(
             Diagnostic(
                 "command-failed",
                 f"{shown} {finished.ending}",
-                notes=tuple(finished.stderr.splitlines()[-_LINES_SHOWN:]),
+                notes=(*finished.stderr.splitlines()[-_LINES_SHOWN:], *blocked),
                 help="correct the command; end it with `|| true` if it may fail",
             )
         )

@@ -1,0 +1,53 @@
+"""`kubectl proxy` on a private socket, which gives us kubectl's own authentication."""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from devloop.cluster.http import Pool
+from devloop.cluster.kubeconfig import KubeContext, pinned
+from devloop.process import children
+from devloop.process.files import private_folder
+
+_RESTART_AFTER = 0.5
+_LOG_PREFIX = re.compile(r"^[EWI]\d{4} \S+\s+\d+ \S+\] (Error while proxying request: )?|^error: ")
+
+
+class Proxy:
+    def __init__(self, kubectl: Path, context: KubeContext) -> None:
+        self.kubectl, self.context = kubectl, context
+        self.pool = Pool(private_folder() / "api")
+        self.last_error = ""
+        self.started = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._keep_running())
+        try:
+            yield
+        finally:
+            self.pool.close()
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _keep_running(self) -> None:
+        # The default filter would refuse exec, and any pod or namespace with such a name.
+        options = [f"--unix-socket={self.pool.socket}", "--reject-paths=^$"]
+        argv = [str(self.kubectl), f"--context={self.context.name}", "proxy", *options]
+        env = {**os.environ, "KUBECONFIG": pinned(self.context, allowed=True)}
+        while True:
+            self.pool.socket.unlink(missing_ok=True)
+            try:
+                async with children.child(argv, env=env, merge_stderr=True) as process:
+                    async for line in children.lines(children.chunks(process.stdout)):
+                        if line.startswith("Starting to serve"):
+                            self.started.set()
+                        else:
+                            self.last_error = _LOG_PREFIX.sub("", line)
+            except OSError as error:
+                self.last_error = f"kubectl cannot be run: {error.strerror}"
+            self.started.set()
+            await asyncio.sleep(_RESTART_AFTER)

@@ -1,0 +1,75 @@
+"""Whether a workload has done what its spec asks."""
+
+from typing import Literal, NamedTuple
+
+from devloop.manifests.objects import Object, ObjectId, dig
+from devloop.manifests.workloads import is_workload
+
+
+class Readiness(NamedTuple):
+    state: Literal["ready", "starting", "failed"]
+    detail: str = ""
+
+
+def condition(live: Object, name: str) -> Object:
+    conditions = dig(live, "status", "conditions") or []
+    return next((found for found in conditions if found.get("type") == name), {})
+
+
+def holds(live: Object, name: str) -> bool:
+    return condition(live, name).get("status") == "True"
+
+
+def has_finished(key: ObjectId, live: Object) -> bool:
+    if key[:2] == ("batch", "Job"):
+        return holds(live, "Complete") or holds(live, "Failed")
+    return key[:2] == ("", "Pod") and dig(live, "status", "phase") in ("Succeeded", "Failed")
+
+
+def is_observed(live: Object) -> bool:
+    observed = dig(live, "status", "observedGeneration") or 0
+    return bool(observed >= live["metadata"].get("generation", 0))
+
+
+def readiness(key: ObjectId, live: Object) -> Readiness:
+    status = live.get("status") or {}
+    if not is_workload(key) or key.kind in ("CronJob", "PodTemplate"):
+        return Readiness("ready")
+    if key.kind == "Job":
+        if holds(live, "Failed"):
+            return Readiness("failed", condition(live, "Failed").get("message", "failed"))
+        return (
+            Readiness("ready", "completed")
+            if holds(live, "Complete")
+            else Readiness("starting", "running")
+        )
+    if key.kind == "Pod":
+        phase = status.get("phase", "Pending")
+        if phase == "Failed":
+            return Readiness("failed", status.get("message", "the pod failed"))
+        return Readiness(
+            "ready" if holds(live, "Ready") or phase == "Succeeded" else "starting", phase.lower()
+        )
+
+    if key.kind == "DaemonSet":
+        fields = ("desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
+        wanted, updated, ready = (status.get(field, 0) for field in fields)
+        total = wanted
+    else:
+        wanted, total = live["spec"].get("replicas", 1), status.get("replicas", 0)
+        ready, updated = status.get("readyReplicas", 0), status.get("updatedReplicas", 0)
+    strategy = dig(live, "spec", "updateStrategy") or {}
+    never_rolls = strategy.get("type") == "OnDelete" or dig(strategy, "rollingUpdate", "partition")
+    if never_rolls or key.kind in ("ReplicaSet", "ReplicationController"):
+        updated = total
+    if not is_observed(live):
+        return Readiness("starting", "waiting for its controller")
+    if wanted == updated == total <= ready:
+        return Readiness("ready", f"{ready}/{wanted} pods")
+    if holds(live, "ReplicaFailure"):
+        return Readiness("starting", condition(live, "ReplicaFailure").get("message", ""))
+    if condition(live, "Progressing").get("reason") == "ProgressDeadlineExceeded":
+        return Readiness("failed", "the rollout has stalled")
+    return Readiness(
+        "starting", f"{max(min(updated, ready - (total - updated)), 0)}/{wanted} pods ready"
+    )

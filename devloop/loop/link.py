@@ -1,0 +1,131 @@
+"""The loop's connection to the cluster, made only where writing is allowed."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable, Iterable
+
+from devloop.cluster.applier import Applier
+from devloop.cluster.client import CONFIG_MAPS, ApiError, Client
+from devloop.cluster.connection import connected, find_kubectl
+from devloop.cluster.ownership import Owner
+from devloop.cluster.pods import Pods
+from devloop.cluster.pruner import Pruner
+from devloop.cluster.record import Record
+from devloop.config.session import Session
+from devloop.diagnostics import Diagnostic, Problem
+from devloop.loop.unit import Cluster, Shared
+from devloop.manifests.objects import ObjectId, dig
+from devloop.model.config import Config
+from devloop.model.events import Action, Connected
+from devloop.model.images import Destination
+from devloop.toolchain.toolbox import find_on_path
+
+_RETRY_AFTER = 2.0
+
+
+class Link:
+    def __init__(
+        self,
+        session: Session,
+        shared: Shared,
+        rendered: Callable[[], Iterable[ObjectId] | None],
+        on_action: Callable[[Action], None],
+    ) -> None:
+        self._session, self._shared = session, shared
+        self._rendered, self._on_action = rendered, on_action
+        self._task: asyncio.Task[None] | None = None
+        self._config: Config | None = None
+        self._loaded = asyncio.Event()
+        # Why nothing can be applied now.
+        self.obstacle = "connecting"
+        # The proxy can start while the first render runs.
+        if session.kube.is_local and find_on_path("kubectl", os.environ, []):
+            self._task = shared.tasks.create_task(self._run())
+
+    def update(self, config: Config) -> None:
+        self._config = config
+        self._loaded.set()
+        refusal = self._session.kube.refusal(config.context_allowed)
+        self._shared.board.set(self, [refusal] if refusal and config.needs_cluster else [])
+        if refusal:
+            self.obstacle = (
+                "no cluster" if refusal.code == "no-cluster" else "the context is refused"
+            )
+            if self._task:
+                self._task.cancel()
+            self._task = self._shared.cluster = None
+        elif self._task is None and (
+            config.needs_cluster or find_on_path("kubectl", os.environ, [])
+        ):
+            self._task = self._shared.tasks.create_task(self._run())
+        if cluster := self._shared.cluster:
+            cluster.applier.record.other_homes = config.namespaces
+
+    @property
+    def is_possible(self) -> bool:
+        return self._task is not None
+
+    async def _run(self) -> None:
+        while True:
+            try:
+                await self._connect()
+            except* Problem as problems:
+                problem = problems.exceptions[0]
+                assert isinstance(problem, Problem)
+                self.obstacle = problem.diagnostic.message
+                self._report(self._run, [problem.diagnostic])
+            await asyncio.sleep(_RETRY_AFTER)
+
+    def _report(self, owner: object, diagnostics: Iterable[Diagnostic]) -> None:
+        """A Devfile with only local resources has no use for a cluster that is down."""
+        is_needed = self._config is not None and self._config.needs_cluster
+        wanted = (d for d in diagnostics if is_needed or d.code != "cluster-unreachable")
+        self._shared.board.set(owner, wanted)
+
+    async def _connect(self) -> None:
+        session, shared, context = self._session, self._shared, self._session.kube
+        kubectl = await find_kubectl(session.workshop.toolbox, self._report)
+        owner = Owner.of(session.settings)
+        async with (
+            connected(kubectl, context, self._report) as client,
+            asyncio.TaskGroup() as tasks,
+        ):
+            record, hosting = Record(client, owner), tasks.create_task(_registry_hosting(client))
+            await record.read()
+            await self._loaded.wait()
+            assert self._config
+            record.other_homes = self._config.namespaces
+            if not record.entries:
+                await record.read()
+            applier = Applier(
+                client,
+                owner,
+                record,
+                session.settings,
+                tasks,
+                self._report,
+                self._on_action,
+                shared.on_change,
+            )
+            pruner = Pruner(applier, self._rendered)
+            shared.images.connect(
+                Destination(context.cluster, context.name, kubectl, await hosting)
+            )
+            shared.cluster = Cluster(client, applier, pruner, Pods(client, tasks, shared.on_change))
+            self.obstacle = ""
+            self._report(self._run, [])
+            session.emit(Connected(context.name, context.namespace))
+            shared.on_change()
+            try:
+                await pruner.run()
+            finally:
+                shared.cluster = None
+                applier.want({})
+
+
+async def _registry_hosting(client: Client) -> str:
+    with contextlib.suppress(ApiError):
+        found = await client.get(CONFIG_MAPS.path("kube-public", "local-registry-hosting"))
+        return str(dig(found, "data", "localRegistryHosting.v1") or "")
+    return ""

@@ -1,0 +1,74 @@
+import itertools
+import json
+
+import pytest
+
+from tests.support.api_server import ApiServer
+
+GROUPS = {"deployments": "apis/apps/v1", "statefulsets": "apis/apps/v1", "jobs": "apis/batch/v1"}
+_numbers = itertools.count()
+
+
+class Namespace:
+    """A test's own namespace, which is also its kubeconfig's default."""
+
+    def __init__(self, server, project):
+        self.server, self.project, self.name = server, project, f"test-{next(_numbers)}"
+        server.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.name}})
+        project.use("kustomize", "kubectl")
+        project.env["KUBECONFIG"] = str(project.base / "kubeconfig")
+        self.log_in()
+
+    def log_in(self, **options):
+        config = self.server.kubeconfig(**{"namespace": self.name, **options})
+        (self.project.base / "kubeconfig").write_text(json.dumps(config))
+
+    def path(self, what):
+        plural = what.partition("/")[0]
+        return f"/{GROUPS.get(plural, 'api/v1')}/namespaces/{self.name}/{what}"
+
+    def get(self, what):
+        return self.server.request("GET", self.path(what))
+
+    def change(self, method, what, body=None):
+        return self.server.request(method, self.path(what), body)
+
+    def names(self, plural="configmaps"):
+        names = {item["metadata"]["name"] for item in self.get(plural)["items"]}
+        return {name for name in names if not name.startswith("devloop-")}
+
+    def value(self, name):
+        return (self.get(f"configmaps/{name}") or {"data": {}})["data"].get("a")
+
+    def writes(self):
+        return self.server.writes(self.name)
+
+
+@pytest.fixture(scope="session")
+def api_server(tmp_path_factory):
+    server = ApiServer(tmp_path_factory.mktemp("api"))
+    server.start_controllers()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def ns(api_server, project):
+    project.write({"Devfile.py": 'k8s_yaml("all.yaml")'})
+    return Namespace(api_server, project)
+
+
+@pytest.fixture
+def own_ns(tmp_path, project):
+    """On a server that the test may stop."""
+    (tmp_path / "api").mkdir()
+    server = ApiServer(tmp_path / "api")
+    project.write({"Devfile.py": 'k8s_yaml("all.yaml")'})
+    yield Namespace(server, project)
+    server.stop()
+
+
+@pytest.fixture
+def put(project):
+    """Make these documents the whole of all.yaml."""
+    return lambda *documents: project.write({"all.yaml": "---\n".join(documents)})

@@ -1,0 +1,117 @@
+"""Which clusters devloop writes to."""
+
+import json
+
+import pytest
+
+from devloop.cluster.kubeconfig import read_context
+from tests.support.project import eventually
+from tests.support.samples import config_map
+
+SNEAK = 'local("kubectl create configmap sneaked")\n'
+
+
+@pytest.mark.parametrize(
+    ("cluster", "context", "is_local"),
+    [
+        ("kind-dev", "anything", True),
+        ("docker-desktop", "a", True),
+        ("orbstack", "a", True),
+        ("kindergarten", "a", False),
+        ("prod", "kind-dev", False),
+    ],
+)
+def test_tilts_rule_goes_by_the_clusters_name(ns, monkeypatch, cluster, context, is_local):
+    ns.log_in(cluster=cluster, context=context)
+    monkeypatch.setenv("KUBECONFIG", ns.project.env["KUBECONFIG"])
+    assert read_context(None, None).is_local == is_local
+
+
+def test_another_cluster_is_only_rendered_for(ns, project, put, golden):
+    ns.log_in(cluster="prod", context="prod")
+    put(config_map("a"))
+    loop = project.up()
+    golden("context-refused", loop.next("diagnostic", code="context-refused"))
+    put(config_map("a", "2"))
+    loop.until_rendered('"2"')
+    assert len(loop.seen("diagnostic")) == 1
+    assert [project.run(command).code for command in ("ci", "down", "diff")] == [1, 1, 2]
+    assert ns.writes() == []
+
+    project.write({"Devfile.py": 'allow_k8s_contexts("prod")\nk8s_yaml("all.yaml")'})
+    eventually(lambda: ns.value("a") == "2")
+
+
+def test_local_cannot_reach_a_refused_context(ns, project):
+    ns.log_in(cluster="prod", context="prod")
+    result = project.render(SNEAK)
+    assert result.code == 1
+    assert 'allow_k8s_contexts("prod")' in result.err
+    project.render('import os\nos.system("kubectl --context prod create configmap sneaked")')
+    assert ns.names() == set()
+    assert project.render('allow_k8s_contexts(["prod"])\n' + SNEAK).code == 0
+    assert ns.names() == {"sneaked"}
+
+
+def test_no_kubeconfig_means_no_cluster_even_inside_a_pod(ns, project, put, golden):
+    del project.env["KUBECONFIG"]
+    host, port = ns.server.url.removeprefix("https://").split(":")
+    project.env |= {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port}
+    put(config_map("a"))
+    golden("no-cluster", project.up().next("diagnostic", code="no-cluster"))
+    assert "error[no-cluster]" in project.run("ci").err
+    assert "127.0.0.1:1" in project.render(SNEAK).err
+
+
+def test_the_context_is_pinned_for_the_loop_and_its_children(ns, project, put):
+    put(config_map("a"))
+    loop = project.up()
+    loop.next("deployed")
+    elsewhere = ns.server.kubeconfig(cluster="prod", context="prod")
+    (project.base / "kubeconfig").write_text(json.dumps(elsewhere))
+    project.write(
+        {"Devfile.py": SNEAK + 'print(k8s_context(), k8s_namespace())\nk8s_yaml("all.yaml")'}
+    )
+    loop.next("log", text=f"test {ns.name}")
+    assert ns.names() == {"a", "sneaked"}
+
+
+def test_context_and_namespace_options(ns, project, put):
+    ns.log_in(namespace="default")
+    put(config_map("a"))
+    assert project.run("ci", "--context", "tset").codes[-1] == "no-cluster"
+    assert project.run("ci", "--context", "test", "--namespace", ns.name).code == 0
+    assert ns.names() == {"a"}
+    assert "Kubernetes v1." in project.run("doctor").out
+
+
+def test_no_apply(ns, project, put):
+    put(config_map("a"))
+    loop = project.up("--no-apply")
+    loop.next("rendered")
+    assert loop.stays_quiet()
+    assert ns.writes() == []
+
+
+def test_a_user_with_rights_in_one_namespace_only(ns, project, put, golden):
+    rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{ns.name}/rolebindings"
+    binding = {
+        "metadata": {"name": "limited"},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "User", "name": "limited"}],
+    }
+    ns.server.request("POST", rbac, binding)
+    ns.log_in(user="limited", namespace="default")
+    mine = [config_map(name, extra=f"  namespace: {ns.name}\n") for name in "ab"]
+    put(*mine, config_map("c"))
+    loop = project.up()
+    golden("apply-refused", loop.next("diagnostic", code="apply-refused"))
+    eventually(lambda: ns.names() == {"a", "b"})
+    ns.change("DELETE", "configmaps/a")
+    eventually(lambda: ns.value("a"))
+    loop.stop()
+    put(mine[0])
+    assert project.run("ci").code == 0
+    assert ns.names() == {"a"}
+    assert project.run("down").code == 0
+    assert ns.get("configmaps")["items"] == []

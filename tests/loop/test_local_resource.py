@@ -1,0 +1,103 @@
+import sys
+
+import psutil
+
+from tests.support.api_server import free_port
+from tests.support.project import eventually
+
+
+def is_gone(pid):
+    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_cmd_runs_again_when_its_deps_change(project):
+    devfile = 'local_resource("build", "cat src/a", deps=["src"], ignore=["src/*.o"])'
+    project.write({"Devfile.py": devfile, "src/a": "one"})
+    loop = project.up()
+    loop.next("log", source="build", text="one")
+    loop.next("resource-status", state="ready")
+    project.write({"src/a.o": "x", "Devfile.py": devfile + "\n# a comment"})
+    loop.next("rendered")
+    project.write({"src/a": "two"})
+    loop.next("log", text="two")
+    assert len(loop.seen("log", text="one")) == 1
+
+
+def test_a_cmd_that_writes_into_its_deps_comes_to_rest(project):
+    project.write(
+        {"Devfile.py": 'local_resource("b", "echo $$ > src/out", deps="src")', "src/a": ""}
+    )
+    loop = project.up()
+    loop.next("resource-status", state="ready")
+    runs = len(loop.seen("log"))
+    assert loop.stays_quiet()
+    assert len(loop.seen("log")) == runs
+
+
+def test_a_servers_whole_group_ends_on_restart_and_on_exit(project):
+    serve = "trap '' TERM; sleep 600 & echo pid $!; wait"
+    project.write({"Devfile.py": f'local_resource("s", serve_cmd="{serve}", deps="a")', "a": "1"})
+    loop = project.up()
+    first = int(loop.next("log", '"pid ')["text"].split()[1])
+    project.write({"a": "2"})
+    second = int(loop.next("log", '"pid ')["text"].split()[1])
+    eventually(lambda: is_gone(first))
+    loop.stop()
+    eventually(lambda: is_gone(second))
+
+
+def test_probes_and_ordering(project):
+    port = free_port()
+    devfile = f"""
+        serve = "sleep 0.5; exec {sys.executable} -m http.server --bind 127.0.0.1 {port}"
+        check = probe(http_get=http_get_action({port}, host="127.0.0.1", path="/Devfile.py"))
+        local_resource("server", serve_cmd=serve, readiness_probe=check)
+        local_resource("port", serve_cmd="sleep 600", readiness_probe=probe(tcp_socket=tcp_socket_action({port})))
+        local_resource("file", serve_cmd="sleep 600", readiness_probe=probe(exec=exec_action(["test", "-e", "got"])))
+        fetch = "import urllib.request as r; r.urlretrieve('http://127.0.0.1:{port}/', 'got')"
+        local_resource("client", ["{sys.executable}", "-c", fetch], resource_deps=["server"])
+    """
+    project.write({"Devfile.py": devfile})
+    assert project.run("ci").code == 0
+    assert (project / "got").exists()
+
+
+def test_commands_run_one_at_a_time_unless_allowed(project):
+    project.write(
+        {"Devfile.py": 'for n in "abc": local_resource(n, "mkdir lock && sleep 0.1 && rmdir lock")'}
+    )
+    assert project.run("ci").code == 0
+    meet = "touch {}; until [ -e a -a -e b ]; do sleep 0.02; done"
+    project.write(
+        {"Devfile.py": f'for n in "ab": local_resource(n, "{meet}".format(n), allow_parallel=True)'}
+    )
+    assert project.run("ci").code == 0
+
+
+def test_a_failure_fails_ci_and_secret_values_are_masked(project, golden):
+    devfile = """
+        kustomize("app")
+        local_resource("check", "cat app/word; echo; base64 app/word; exit 3")
+    """
+    generator = "secretGenerator: [{name: s, files: [word]}]"
+    project.write(
+        {"Devfile.py": devfile, "app/kustomization.yaml": generator, "app/word": "s3cr3t-marker"}
+    )
+    result = project.run("ci")
+    assert result.code == 1
+    assert result.out.count("check │ [hidden]") == 2
+    golden("command-failed.resource", result.out)
+
+
+def test_a_flood_loses_no_line_and_stalls_no_render(app):
+    app.write(
+        {
+            "Devfile.py": 'k8s_yaml(kustomize("app"))\nlocal_resource("f", serve_cmd="seq 1000000000")'
+        }
+    )
+    loop = app.up()
+    loop.next("log", text="1000")
+    app.edit("app/web.yaml", "replicas: 1", "replicas: 3")
+    loop.next("rendered", "spec.replicas")
+    numbers = [event["text"] for event in loop.seen("log")][1:]
+    assert numbers == [str(number) for number in range(1, len(numbers) + 1)]
