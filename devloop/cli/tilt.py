@@ -54,7 +54,8 @@ def _written_out(call: str) -> str:
     if not isinstance(arguments, dict) or not all(map(_is_name, arguments)):
         fix = """write them like '{"path": "app", "min_version": "5.1"}'"""
         raise UsageError(Diagnostic("usage", "the arguments are not a JSON object", help=fix))
-    given = (f"{k}={to_repr(v)}" for k, v in arguments.items() if v != _DEFAULTS.get(k))
+    given = [to_repr(path)] if (path := arguments.pop("path", None)) is not None else []
+    given += [f"{k}={to_repr(v)}" for k, v in arguments.items() if v != _DEFAULTS.get(k)]
     return f"kustomize({', '.join(given)})"
 
 

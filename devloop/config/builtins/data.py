@@ -25,17 +25,17 @@ _STRING_OR_PADDED_EXPONENT = re.compile(r'("(?:[^"\\]|\\.)*")|(?<=e-)0')
 @builtin
 def decode_yaml(yaml: str | Blob) -> Any:
     """The value of one YAML document, or None if it is empty."""
-    first, *others = _documents(yaml) or [None]
-    if others:
+    documents = _documents(yaml)
+    if len(documents) > 1:
         _raise_at_call(
             Diagnostic(
                 "bad-data",
                 "expected a yaml document but found a yaml stream",
-                others[0].span(),
+                documents[1].span(),
                 help="read several documents with decode_yaml_stream() or read_yaml_stream()",
             )
         )
-    return first and copy(first.value)
+    return copy(documents[0].value) if documents else None
 
 
 @builtin

@@ -8,11 +8,9 @@ from devloop.config.builtin import builtin, context, refuse
 from devloop.config.builtins.memory import keep
 from devloop.config.builtins.yaml_sources import Yaml, sources_of
 from devloop.diagnostics import Span
-from devloop.manifests.objects import FieldPath, Manifest, dig, join, walk
+from devloop.manifests.objects import FieldPath, Manifest, dig, join
 from devloop.manifests.yaml_file import YamlFile
 from devloop.render.source import Attempt, Call, Output, Source
-
-_GROUPS_WITH_TEMPLATES = ("", "apps", "batch")
 
 
 @builtin
@@ -55,13 +53,7 @@ def _regex(argument: str, text: str) -> re.Pattern[str]:
 
 
 def _has_labels(manifest: Manifest, wanted: Mapping[str, str]) -> bool:
-    """As in Tilt, the labels of a built-in kind's templates count too."""
-    if not wanted:
-        return True
-    places = [manifest.metadata]
-    if manifest.id.group in _GROUPS_WITH_TEMPLATES:
-        places += [v for path, v in walk(manifest.body.get("spec")) if path[-1:] == ("metadata",)]
-    return any(all(dig(p, "labels", key) == value for key, value in wanted.items()) for p in places)
+    return all(dig(manifest.metadata, "labels", key) == value for key, value in wanted.items())
 
 
 class _Part(Source):

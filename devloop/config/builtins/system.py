@@ -44,7 +44,7 @@ class _Path(Module):
     @staticmethod
     @builtin
     def join(*parts: PathLike) -> str:
-        joined = "/".join(filter(None, map(python_os.fspath, parts)))
+        joined = "/".join(python_os.fspath(part) for part in parts if part)
         return joined and _clean(joined)
 
     @staticmethod

@@ -1,0 +1,27 @@
+"""Each `python` block of these pages is a whole Devfile for examples/shop."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [
+    *(f"docs/{name}.md" for name in ("api", "extensions")),
+    *(f"extensions/{name}/README.md" for name in ("namespace", "configmap", "secret", "dotenv")),
+]
+BLOCKS = {
+    f"{page}-{number}": block
+    for page in PAGES
+    for number, block in enumerate(
+        re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text())
+    )
+}
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_it_renders(project, name):
+    project.copy(ROOT / "examples/shop")
+    result = project.render(BLOCKS[name])
+    assert (result.code, result.codes) == (0, [])
+    assert bool(result.objects) == bool(re.search(r"k8s_yaml|_create\(", BLOCKS[name]))
