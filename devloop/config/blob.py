@@ -1,5 +1,6 @@
 """Tilt's Blob: text that is not a path. It may still be rendering."""
 
+import itertools
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -82,8 +83,9 @@ class _TextSource(Source):
         if not self._file.path.name.startswith("("):
             return locate_in(self._file, manifest, field)
         wanted = (manifest.id.kind, manifest.id.name)
-        for source in (s for s in self._context.sources if s in self._context.read_sources):
-            if source is not self and source.future.done() and not source.future.exception():
+        earlier = itertools.takewhile(lambda source: source is not self, self._context.sources)
+        for source in (s for s in earlier if s in self._context.read_sources):
+            if source.future.done() and not source.future.exception():
                 for other in source.output().manifests:
                     if (other.id.kind, other.id.name) == wanted:
                         return source.locate(other, field if other.body == manifest.body else ())

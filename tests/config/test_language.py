@@ -168,3 +168,15 @@ print(web["metadata"], "web:1" in str(devloop.kustomize("app")), config.parse())
 """
     result = app.call(sys.executable, "-c", script)
     assert result.text == "{'name': 'web', 'namespace': 'dev'} True {}\n"
+
+
+def test_a_filtered_object_is_traced_to_its_file(app):
+    result = app.render(
+        """
+        for _ in range(2):
+            kept, _ = filter_yaml(encode_yaml(read_yaml("app/web.yaml")))
+            k8s_yaml(blob(str(kept)))
+        """
+    )
+    assert result.codes == ["duplicate-object"]
+    assert "app/web.yaml:4" in result.err
