@@ -1,31 +1,35 @@
 """The files that images are built from: watching them, and reading them for a build."""
 
+import functools
 import hashlib
+import itertools
 import os
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from devloop.images.sync import Snapshot
+from devloop.images.sync import Snapshot, sync_for
 from devloop.model.images import CustomBuild, Image, Tree
 from devloop.watch.inputs import Ignore, Inputs, is_scratch
 from devloop.watch.patterns import any_of, ignoring
-from devloop.watch.state import look
+from devloop.watch.state import State, look
 from devloop.watch.writers import is_being_written
 
 # A file that stays open, such as a log, is taken as it is after this long.
 _LONGEST_WRITE = 2.0
 # Some editors move a file away before they write the new one.
 _SECONDS_TO_RETURN = 0.02
+_RECENT_FILES = 64
 
 
 class ImageFiles:
-    """The watched files of an image and its bases. `scan` blocks, and runs in one thread at a time."""
+    """The watched files of an image and its bases. Only one thread at a time may look at them."""
 
     def __init__(self, chain: Sequence[Image], unwatched: Ignore) -> None:
         self._chain, self._unwatched = chain, unwatched
         self._records: list[Inputs] | None = None
         self._waiting_since: dict[Path, float] = {}
+        self._recent: list[Path] = []
         self.snapshot: Snapshot | None = None
 
     @property
@@ -40,15 +44,39 @@ class ImageFiles:
         if self._records is None:
             self._records = [r for image in self._chain for r in _record(image, self._unwatched)]
             self.snapshot = _snapshot(self._records)
-            return
-        changes = [(record, record.changed()) for record in self._records]
+            states = {path: state for r in self._records for path, state in r.states().items()}
+            self._remember(sorted(self.snapshot, key=lambda path: states[path].changed_at))
+        else:
+            self._take([(record, record.changed()) for record in self._records])
+
+    def glance(self) -> bool:
+        """Look only at the synced files that were saved last, and say whether any has changed."""
+        changes = [(r, {p for p in self._recent if _has_changed(r, p)}) for r in self.inputs]
+        if found := any(paths for _, paths in changes):
+            self._take(changes)
+        return found
+
+    def _take(self, changes: list[tuple[Inputs, set[Path]]]) -> None:
         now, changed = time.monotonic(), {path for _, paths in changes for path in paths}
         self._waiting_since = {path: self._waiting_since.get(path, now) for path in changed}
-        if changed and not any(_may_go_on(p, now - at) for p, at in self._waiting_since.items()):
-            for record, paths in changes:
-                record.accept(paths)
-            self._waiting_since = {}
-            self.snapshot = _snapshot(self._records)
+        if not changed or any(_may_go_on(p, now - at) for p, at in self._waiting_since.items()):
+            return
+        snapshot = dict(self.snapshot or {})
+        for record, paths in changes:
+            record.accept(paths)
+            for path in paths:
+                if digest := _digest(record, path, record.in_trees[path]):
+                    snapshot[path] = digest
+                else:
+                    snapshot.pop(path, None)
+        self.snapshot, self._waiting_since = snapshot, {}
+        self._remember(list(changed))
+
+    def _remember(self, saved: list[Path]) -> None:
+        steps = self._chain[-1].live_update
+        synced = (path for path in reversed(saved) if sync_for(steps, path))
+        newest = itertools.islice(synced, _RECENT_FILES)
+        self._recent = list(dict.fromkeys([*newest, *self._recent]))[:_RECENT_FILES]
 
 
 class BuildReading:
@@ -82,18 +110,28 @@ def _record(image: Image, unwatched: Ignore) -> list[Inputs]:
 
 
 def _excluded(tree: Tree) -> Ignore:
-    return any_of(*(ignoring(tree.root, lines) for lines in tree.ignores if lines))
+    return functools.cache(any_of(*(ignoring(tree.root, each) for each in tree.ignores if each)))
 
 
 def _snapshot(records: Sequence[Inputs]) -> Snapshot:
-    found = {}
-    for record in records:
-        for path, state in record.states().items():
-            if state.kind in ("file", "unreadable"):
-                found[path] = state.digest
-            elif path not in record.trees and os.path.islink(path):
-                found[path] = f"link {os.path.realpath(path)}"
-    return found
+    return {
+        path: digest
+        for record in records
+        for path, state in record.states().items()
+        if (digest := _digest(record, path, state))
+    }
+
+
+def _digest(record: Inputs, path: Path, state: State) -> str | None:
+    if state.kind in ("file", "unreadable"):
+        return state.digest
+    is_link = path not in record.trees and os.path.islink(path)
+    return f"link {os.path.realpath(path)}" if is_link else None
+
+
+def _has_changed(record: Inputs, path: Path) -> bool:
+    known = record.in_trees.get(path)
+    return known is not None and look(path, known, keep=False).digest != known.digest
 
 
 def _may_go_on(path: Path, waited: float) -> bool:

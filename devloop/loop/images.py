@@ -18,7 +18,7 @@ from devloop.manifests.objects import Manifest, Object
 from devloop.model.images import Destination, Images, ImageState
 from devloop.watch.inputs import Inputs, is_scratch
 
-_WHILE_UNSETTLED = 0.005
+_MOMENT, _AFTER_A_SYNC = 0.003, 0.05
 # Without a file event, a scan waits this many times as long as the last one took.
 _REST, _LONGEST_REST = 250, 30.0
 
@@ -87,17 +87,24 @@ class ImageKeeper:
 
     async def run(self) -> None:
         changes = self._changes = Changes(self._project, self._services.board, self._inputs)
-        woken, rest_until = True, 0.0
+        woken, scan_at, quiet_until = True, 0.0, 0.0
         try:
             while not self._crash:
-                kept = list(self._kept.values())
-                if woken or time.monotonic() > rest_until:
-                    cost = await asyncio.to_thread(_scan, [each.files for each in kept])
-                    rest_until = time.monotonic() + min(cost * _REST, _LONGEST_REST)
+                watched = [kept.files for kept in self._kept.values()]
+                # A scan of a large context takes longer than a sync, and would slow one under way.
+                if woken and await asyncio.to_thread(_glance, watched):
                     self._consider()
-                changes.rewatch()
-                settled = all(each.files.is_settled for each in kept)
-                woken = await changes.wait(None if settled else _WHILE_UNSETTLED) or not settled
+                    scan_at = quiet_until = min(scan_at, time.monotonic() + _AFTER_A_SYNC)
+                elif woken:
+                    scan_at = min(scan_at, max(time.monotonic() + _MOMENT, quiet_until))
+                if time.monotonic() >= scan_at:
+                    cost = await asyncio.to_thread(_scan, watched)
+                    scan_at = time.monotonic() + min(max(cost * _REST, 1), _LONGEST_REST)
+                    changes.rewatch()
+                    self._consider()
+                settled = all(files.is_settled for files in watched)
+                pause = max(scan_at - time.monotonic(), 0.001) if settled else _MOMENT
+                woken = await changes.wait(pause) or not settled
             raise self._crash
         finally:
             tasks = list(self._tasks)
@@ -138,6 +145,10 @@ class ImageKeeper:
         if not task.cancelled():
             self._crash = self._crash or task.exception()
             self._wake()
+
+
+def _glance(watched: list[ImageFiles]) -> bool:
+    return bool([files for files in watched if files.glance()])
 
 
 def _scan(watched: list[ImageFiles]) -> float:
