@@ -53,17 +53,21 @@ class YamlFile:
     def documents(self) -> list[Document]:
         return split(self.text)
 
-    @cached_property
+    @property
     def values(self) -> list["Place"]:
+        # Places lead back here, so keeping them would leave each old file to the cycle collector.
+        return [Place(self, index, (), value) for index, value in self._values]
+
+    @cached_property
+    def _values(self) -> list[tuple[int, Any]]:
         try:
-            found = values_of(self.text, self.documents)
+            return values_of(self.text, self.documents)
         except YamlError as error:
             fault = explain_syntax(error, self.path, self.text)
             span, *related = map(self._in_original, fault.spans)
             raise Problem(replace(fault, span=span, related=tuple(related))) from None
-        return [Place(self, index, (), value) for index, value in found]
 
-    @cached_property
+    @property
     def objects(self) -> list["Place"]:
         found = []
         for top in self.values:

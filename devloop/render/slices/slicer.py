@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from devloop.diagnostics import Diagnostic, Span, relative
+from devloop.diagnostics import Diagnostic, Problem, Span, relative
 from devloop.process import Finished, Scope
 from devloop.render.build import Build, Render
 from devloop.render.cache import key_of
@@ -59,7 +59,7 @@ class Slicer:
             if self._last is last:
                 self._last = (basis, splicer)
             return splicer.render(basis, edit, build, scope)
-        except WholeNeeded:
+        except (WholeNeeded, Problem):  # a slice may fail for its own reasons, such as a full disk
             return None
 
     def accept(self, build: Build, render: Render) -> None:

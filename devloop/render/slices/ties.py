@@ -9,7 +9,7 @@ from devloop.manifests.objects import ObjectId, walk
 from devloop.manifests.yaml_file import Place
 from devloop.render.scan.tree import Kustomization, Tree, settings_files
 from devloop.render.slices.everyday import Keys, WholeNeeded
-from devloop.render.slices.layout import Layout
+from devloop.render.slices.layout import Layout, kinds_and_names
 from devloop.render.versions.detectors import replacements_of
 
 _UNDERSTOOD_SETTINGS = ("configurations", "crds", "replacements")
@@ -85,7 +85,9 @@ class Ties:
     def _is_another(self, source: Place, found: ObjectId, scope: set[Path], path: Path) -> bool:
         """A patch can rename anything, so the name must be known to belong to another object."""
         name = str(source.get("name") or "")
-        if not name or found.name in name:
+        written = kinds_and_names(self._layout.resources[path])
+        took_the_name = name in found.name and not any(name in own for _, own in written)
+        if not name or found.name in name or took_the_name:
             return False
         named = self._layout.within(scope, self._layout.by_name.get(name, ()))
         return any(other.kind == found.kind and other.node != path for other in named)
