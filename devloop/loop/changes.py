@@ -25,6 +25,8 @@ class Changes:
         self._watcher = Watcher(project, self.wake)
         self._busy_since = time.thread_time()
         self._rewatch: asyncio.Future[None] | None = None
+        # The paths of the events behind the last `wait`: the first places to look, not the only ones.
+        self.hinted: set[Path] = set()
 
     def wake(self) -> None:
         """From any thread."""
@@ -42,6 +44,7 @@ class Changes:
                 await self._woken.wait()
         woken = self._woken.is_set()
         self._woken.clear()
+        self.hinted = self._watcher.take_hinted()
         self._busy_since = time.thread_time()
         return woken
 

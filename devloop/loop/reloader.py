@@ -69,7 +69,9 @@ class Reloader:
             # In this order: a writer that closes between the two checks shows as a change.
             finished = self._pending if self._pending and self._pending.done() else None
             unfinished = self._being_written() if finished else []
-            changed = self._load.changed()
+            # A render starts on a hint alone, but is published only after a look at every input.
+            hinted = self._changes.hinted
+            changed = (hinted and self._load.changed(hinted)) or self._load.changed()
             if self._forced:
                 self._forced = False
                 self._session.workshop.forget()

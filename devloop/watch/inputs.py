@@ -65,7 +65,9 @@ class Inputs:
 
     def changed(self, among: set[Path] | None = None, *, trees: bool = True) -> set[Path]:
         found = self._changed_among(self.files, among, keep=True)
-        found.update(p for p, state in list(self.programs.items()) if _program_state(p) != state)
+        for path, state in list(self.programs.items()):
+            if (among is None or path in among) and _program_state(path) != state:
+                found.add(path)
         for folder, (ignore, names) in list(self._listings.items()):
             found |= names ^ _names_in(folder, ignore)
         if trees:

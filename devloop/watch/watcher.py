@@ -51,6 +51,7 @@ class Watcher(events.FileSystemEventHandler):
         self._plan = Plan()
         self._watches: dict[tuple[str, bool], tuple[ObservedWatch, int]] = {}
         self._replaced: set[str] = set()
+        self._hinted: set[str] = set()
         self.exhausted = False
 
     def watch(self, inputs: Iterable[Inputs]) -> None:
@@ -79,6 +80,11 @@ class Watcher(events.FileSystemEventHandler):
         # A save may have landed before its folder was watched.
         self._hint()
 
+    def take_hinted(self) -> set[Path]:
+        """Where events have been since the last call. Other paths may have changed as well."""
+        hinted, self._hinted = self._hinted, set()
+        return set(map(Path, list(hinted)))
+
     def close(self) -> None:
         with self._lock:
             self._observer.stop()
@@ -94,6 +100,7 @@ class Watcher(events.FileSystemEventHandler):
             self._replaced.update(paths)
         elif os.path.islink(paths[-1]):
             self._replaced.add(paths[-1])
+        self._hinted.update(paths)
         self._hint()
 
     def _schedule(self, folder: str, recursive: bool) -> None:
