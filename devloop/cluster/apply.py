@@ -1,6 +1,7 @@
 """One server-side apply, with all that it can run into."""
 
 import asyncio
+import contextlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -10,6 +11,8 @@ from devloop.cluster.ownership import MANAGER, Owner, is_kept, is_tilts, taken_f
 from devloop.cluster.removal import Remover
 from devloop.manifests.objects import Manifest, Object, ObjectId
 from devloop.manifests.workloads import runs_once
+
+_CRD_PATIENCE = 10.0
 
 
 class NeedsRecreating(Exception):
@@ -55,7 +58,7 @@ class Apply:
             path = self.kind.path_of(self.key)
             await self.client.request("PATCH", path, handover, content_type=MERGE_PATCH)
         try:
-            return await self._forcing(live)
+            applied = await self._forcing(live)
         except ApiError as error:
             if not live or not rejection.is_immutable(error):
                 raise
@@ -67,6 +70,9 @@ class Apply:
             if obstacle or not (may_recreate or unasked):
                 raise NeedsRecreating(error, obstacle) from None
             return await self.recreate(live)
+        if self.kind.name == "CustomResourceDefinition":
+            await self._until_served(applied.live["spec"])
+        return applied
 
     async def recreate(self, live: Object) -> Applied:
         path = self.kind.path_of(self.key)
@@ -86,6 +92,13 @@ class Apply:
         await self.client.request(
             "PATCH", path, patch, content_type=MERGE_PATCH, fieldManager="devloop-trigger"
         )
+
+    async def _until_served(self, crd: Object) -> None:
+        served = [f"{crd['group']}/{v['name']}" for v in crd["versions"] if v["served"]]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_CRD_PATIENCE):
+                while served and not await self.client.kind(served[0], crd["names"]["kind"]):
+                    await asyncio.sleep(0.05)
 
     async def _forcing(self, live: Object | None) -> Applied:
         """Unforced at first, since only a refusal names the other manager."""

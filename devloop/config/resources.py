@@ -4,7 +4,7 @@ import functools
 import graphlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from devloop.config import grouping
 from devloop.config.builtins.resources import Adjustment, Declared
@@ -76,7 +76,7 @@ class _Builder:
         resource = self.resources.pop(call.workload, fresh)
         where = functools.partial(call.site.argument, "objects")
         taken = [grouping.pick(fragment, list(self._free), where) for fragment in call.objects]
-        fields = {
+        fields: dict[str, Any] = {
             name: (*getattr(resource, name), *value) if isinstance(value, tuple) else value
             for name, value in call.fields.items()
         }

@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
+from devloop.cluster.applier import Wanted
 from devloop.config.session import Session
 from devloop.diagnostics import listing
 from devloop.loop.board import Board
@@ -91,7 +92,7 @@ class Deployer:
         """Whether the statuses are current, and no deletion is about to happen."""
         cluster = self._shared.cluster
         is_pruning = cluster and cluster.pruner.is_due and self._rendered() is not None
-        return not (self._woken.is_set() or self._actions or is_pruning)
+        return not (self._woken.is_set() or self._actions or is_pruning or self._link.is_connecting)
 
     def _rendered(self) -> Iterable[ObjectId] | None:
         config = self._config
@@ -142,7 +143,8 @@ class Deployer:
         def current(key: ObjectId) -> Manifest:
             return held_back.get(key) or config.objects[key]
 
-        repeats, wanted = [], {}
+        repeats: list[ObjectId] = []
+        wanted: dict[ObjectId, Wanted] = {}
         for each in object_units:
             each.held = self._reason_to_hold(each)
             repeats += each.advance(config, current)

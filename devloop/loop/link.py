@@ -37,6 +37,7 @@ class Link:
         self._task: asyncio.Task[None] | None = None
         self._config: Config | None = None
         self._loaded = asyncio.Event()
+        self._has_failed = False
         # Why nothing can be applied now.
         self.obstacle = "connecting"
         # The proxy can start while the first render runs.
@@ -63,8 +64,8 @@ class Link:
             cluster.applier.record.other_homes = config.namespaces
 
     @property
-    def is_possible(self) -> bool:
-        return self._task is not None
+    def is_connecting(self) -> bool:
+        return bool(self._task and not self._shared.cluster and not self._has_failed)
 
     async def _run(self) -> None:
         while True:
@@ -80,7 +81,14 @@ class Link:
     def _report(self, owner: object, diagnostics: Iterable[Diagnostic]) -> None:
         """A Devfile with only local resources has no use for a cluster that is down."""
         is_needed = self._config is not None and self._config.needs_cluster
-        wanted = (d for d in diagnostics if is_needed or d.code != "cluster-unreachable")
+        wanted = list(diagnostics)
+        if (
+            any(diagnostic.severity == "error" for diagnostic in wanted)
+            and not self._shared.cluster
+        ):
+            self._has_failed = True
+        if not is_needed:
+            wanted = [d for d in wanted if d.code != "cluster-unreachable"]
         self._shared.board.set(owner, wanted)
 
     async def _connect(self) -> None:
@@ -96,7 +104,7 @@ class Link:
             await self._loaded.wait()
             assert self._config
             record.other_homes = self._config.namespaces
-            if not record.entries:
+            if not record.entries and record.other_homes:
                 await record.read()
             applier = Applier(
                 client,

@@ -84,7 +84,8 @@ async def take_down(session: Session, config: Config) -> list[Diagnostic]:
             return removal_rank(item.key), -depth.get(item.resource, 0)
 
         remover, removals, problems = Remover(client, owner, session.settings.delete_data), [], []
-        for (rank, _), group in itertools.groupby(sorted([*entries, *custom], key=stage), stage):
+        everything: list[Entry | Resource] = [*entries, *custom]
+        for (rank, _), group in itertools.groupby(sorted(everything, key=stage), stage):
             items = list(group)
             for deploy in (item for item in items if isinstance(item, Resource)):
                 problems += await _run_delete_cmd(session, deploy)

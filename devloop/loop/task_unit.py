@@ -160,9 +160,10 @@ class TaskUnit(Unit):
         except Problem:
             what = "did not print the objects that it applied as YAML"
             raise commands.failure(self.resource, "apply_cmd", what) from None
-        cluster, applied = self.shared.cluster, []
-        for manifest in manifests if cluster else []:
-            assert cluster
+        if (cluster := self.shared.cluster) is None:
+            return
+        applied: list[str] = []
+        for manifest in manifests:
             if is_secret(manifest.body):
                 secrets.learn_object(manifest.body)
             with contextlib.suppress(ApiError):

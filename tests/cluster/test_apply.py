@@ -1,14 +1,16 @@
 import base64
 import json
-import subprocess
+import os
+import sys
 
 import pytest
 
 from tests.support.api_server import free_port
+from tests.support.binaries import binary
 from tests.support.corpus import corpus
 from tests.support.project import eventually
 from tests.support.samples import APP, CLAIM, DEPLOYMENT, JOB, NO_WAIT, config_map, crd, thing
-from tests.support.tilt_on_loopback import tilt_command
+from tests.support.tilt import loopback_only
 
 WEB = 'k8s_yaml("all.yaml")\n' + NO_WAIT
 
@@ -191,11 +193,21 @@ def test_other_immutable_changes_wait_for_consent(ns, project, put, golden):
     assert uids()[1] != claim
 
 
-def test_what_tilt_deployed_is_adopted_with_its_fields(ns, project, put):
+def test_what_tilt_deployed_is_adopted_with_its_fields(request, project, put):
+    tools = [binary(name) for name in ("tilt", "etcd", "kube-apiserver", "kubectl")]
+    if not os.environ.get("DEVLOOP_TEST_LOOPBACK_ONLY"):
+        # Tilt needs the API server, so this whole test runs again where there is only loopback.
+        project.env = dict(os.environ)
+        again = loopback_only(
+            project, sys.executable, "-m", "pytest", f"{__file__}::{request.node.name}"
+        )
+        assert "1 passed" in again.out, again.text
+        return
+    ns = request.getfixturevalue("own_ns")
     put(config_map("a") + "  old: x\n")
     project.write({"Tiltfile": 'k8s_yaml("all.yaml")'})
-    argv, env = tilt_command("ci", project.env)
-    subprocess.run(argv, cwd=project.root, env=env, check=True, capture_output=True, timeout=90)
+    project.env["TILT_DISABLE_ANALYTICS"] = "1"
+    assert project.call(tools[0], "ci").code == 0
     put(config_map("a", "2"))
     assert project.run("ci").codes == []
     live = ns.get("configmaps/a")

@@ -47,7 +47,7 @@ def test_explain(project, golden):
 
 
 def test_a_bug_of_ours_exits_3_with_a_log(app, golden):
-    broken = "import devloop.cli.render as r; r.load_once = None\nfrom devloop.cli.main import main; main()"
+    broken = "from devloop.cli import main, render; render.load_once = None; main.main()"
     result = app.call(sys.executable, "-c", broken, "render")
     assert result.code == 3
     assert "Traceback" in (app.base / "cache/devloop/last-crash.log").read_text()

@@ -6,13 +6,19 @@ from tests.support.binaries import binary, system_program, unavailable
 from tests.support.project import objects_of
 
 
-def run_tilt(project, *arguments):
+def loopback_only(project, *argv):
+    """Run a command in a network namespace of its own."""
     unshare, ip = system_program("unshare"), system_program("ip")
     if project.call(unshare, "-rn", "true").code:
         unavailable("this system has no unprivileged network namespaces")
-    script = f'{ip} link set lo up && TILT_DISABLE_ANALYTICS=1 exec "$@"'
-    tilt = [binary("tilt"), "alpha", "tiltfile-result", "-v", *arguments]
-    return project.call(unshare, "-rn", "sh", "-c", script, "sh", *tilt, stdin="")
+    script = (
+        f'{ip} link set lo up && DEVLOOP_TEST_LOOPBACK_ONLY=1 TILT_DISABLE_ANALYTICS=1 exec "$@"'
+    )
+    return project.call(unshare, "-rn", "sh", "-c", script, "sh", *argv, stdin="")
+
+
+def run_tilt(project, *arguments):
+    return loopback_only(project, binary("tilt"), "alpha", "tiltfile-result", "-v", *arguments)
 
 
 def tilt_objects(result):

@@ -171,7 +171,7 @@ class _Config(Module):
         current = context()
         current.state(Selection).parsed = True
         settings, given = current.state(_Settings), current.session.settings
-        return settings.read_file() | settings.read_arguments([*given.resources, *given.args])
+        return settings.read_file() | settings.read_arguments(list(given.args))
 
     @staticmethod
     @builtin
