@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: up test lint
+.PHONY: up test test-node lint
 
 up: $(VENV)/installed
 	$(BIN)/devloop up $(ARGS)
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+test-node: $(VENV)/installed-dev
+	PYTHON=$(BIN)/python tests/node/with-node $(BIN)/pytest tests/node $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

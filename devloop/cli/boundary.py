@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> int:
     invocation = Invocation(arguments)
     try:
         code: int = importlib.import_module(f"devloop.cli.{arguments.command}").run(invocation)
+        invocation.save_caches()
         return code
     except Problem as problem:
         invocation.fail(problem.diagnostic)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.model.events import Reported
 from devloop.model.settings import Settings, offline_by_environment
+from devloop.process import Scope
 from devloop.view.base import LogWriter, View
 
 if TYPE_CHECKING:
@@ -84,6 +85,10 @@ class Invocation:
             self.view.close()
             self.view = self._view_on(self._stderr, live=False)
         self.report([diagnostic])
+
+    def save_caches(self) -> None:
+        if "session" in vars(self):
+            self.session.workshop.do_chores(Scope())
 
     def close(self) -> None:
         self._printed.close()

@@ -178,9 +178,12 @@ def test_other_immutable_changes_wait_for_consent(ns, project, put, golden):
     project.write({"Devfile.py": WEB})
     put(DEPLOYMENT, CLAIM)
     project.run("ci")
-    uids = lambda: [
-        ns.get(n)["metadata"]["uid"] for n in ("deployments/web", "persistentvolumeclaims/data")
-    ]
+
+    def uids():
+        return [
+            ns.get(n)["metadata"]["uid"] for n in ("deployments/web", "persistentvolumeclaims/data")
+        ]
+
     web, claim = uids()
     put(DEPLOYMENT.replace("app: web", "app: shop"), CLAIM)
     golden("immutable-field", project.run("ci").out)
