@@ -15,7 +15,8 @@ from tests.support.project import objects_of
 TILTFILE = """\
 for folder in {folders}:
     wanted, rest = filter_yaml(kustomize(folder), kind="^({kinds})$")
-    k8s_yaml(wanted)
+    if wanted:  # Tilt refuses empty YAML
+        k8s_yaml(wanted)
 """
 
 
