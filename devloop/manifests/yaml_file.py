@@ -157,20 +157,27 @@ class YamlFile:
         return replace(span, line=len(before), source=self.original)
 
 
-class JoinedFile(YamlFile):
-    """A file made of documents that are already known. Its text is put together only if read."""
+class UnwrittenFile(YamlFile):
+    """A file whose `text` a subclass puts together, and only if it is read."""
 
-    def __init__(self, path: Path, documents: list[Document]) -> None:
-        self.path, self.documents = path, documents
-        self.original, self._positions = None, {}
-
-    @cached_property
-    def text(self) -> str:
-        return "---\n".join(document.text for document in self.documents)
+    def __init__(self, path: Path) -> None:
+        self.path, self.original, self._positions = path, None, {}
 
     @cached_property
     def data(self) -> bytes:  # type: ignore[override]
         return self.text.encode()
+
+
+class JoinedFile(UnwrittenFile):
+    """A file made of documents that are already known."""
+
+    def __init__(self, path: Path, documents: list[Document]) -> None:
+        super().__init__(path)
+        self.documents = documents
+
+    @cached_property
+    def text(self) -> str:
+        return "---\n".join(document.text for document in self.documents)
 
 
 @dataclass(frozen=True, eq=False)

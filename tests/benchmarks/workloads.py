@@ -13,10 +13,9 @@ from tests.benchmarks.tools import timed
 from tests.support.project import objects_of
 
 TILTFILE = """\
-for folder in {folders}:
-    wanted, rest = filter_yaml(kustomize(folder), kind="^({kinds})$")
-    if wanted:  # Tilt refuses empty YAML
-        k8s_yaml(wanted)
+rendered = [kustomize(folder) for folder in {folders}]
+wanted, rest = filter_yaml(rendered, kind="^({kinds})$")
+k8s_yaml(wanted)
 """
 
 

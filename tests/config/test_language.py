@@ -158,6 +158,31 @@ def test_what_is_read_is_watched(app):
     assert loop.next("log", "later")
 
 
+def test_a_filter_follows_saves_and_reruns_the_devfile_only_if_it_was_read(app):
+    chain = 'print("ran")\n_, rest = filter_yaml(kustomize("app"), name="^x$")\n'
+    chain += 'web, _ = filter_yaml(rest, kind="Deployment")\n'
+    app.write({"Devfile.py": chain + "k8s_yaml(web)"})
+    loop = app.up("--no-apply")
+    loop.until_rendered("web:1")
+    app.edit("app/web.yaml", "kind:", "kind")
+    loop.next("render-failed")
+    app.edit("app/web.yaml", "kind", "kind:")
+    app.edit("app/web.yaml", "web:1", "web:2")
+    loop.until_rendered("web:2")
+    assert len(loop.seen("log", text="ran")) == 1
+    app.write({"Devfile.py": chain + 'print("web:3" in str(web))'})
+    loop.next("log", text="False")
+    app.edit("app/web.yaml", "web:2", "web:3")
+    loop.next("log", text="True")
+
+
+def test_a_failed_render_is_reported_once_however_it_is_filtered(app):
+    app.edit("app/kustomization.yaml", "web.yaml", "gone.yaml")
+    alone = app.render('kustomize("app")').codes
+    assert app.render('k8s_yaml(filter_yaml(kustomize("app")))').codes == alone
+    assert app.render('print(filter_yaml(kustomize("app"))[0])').codes == alone
+
+
 def test_from_ordinary_python(app):
     script = """
 import devloop.config

@@ -1,7 +1,11 @@
 """filter_yaml(). The objects pass through as they are, with nothing parsed or written again."""
 
+import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from functools import cached_property
+from pathlib import Path
 
 from devloop.config.blob import Blob
 from devloop.config.builtin import builtin, context, refuse
@@ -9,8 +13,8 @@ from devloop.config.builtins.memory import keep
 from devloop.config.builtins.yaml_sources import Yaml, sources_of
 from devloop.diagnostics import Span
 from devloop.manifests.objects import FieldPath, Manifest, dig, join
-from devloop.manifests.yaml_file import YamlFile
-from devloop.render.source import Attempt, Call, Output, Source
+from devloop.manifests.yaml_file import UnwrittenFile
+from devloop.render.source import Call, Output, Source
 
 
 @builtin
@@ -26,22 +30,21 @@ def filter_yaml(
     current = context()
     given = {"name": name, "namespace": namespace, "kind": kind, "api_version": api_version}
     patterns = [_regex(argument, text) for argument, text in given.items()]
-    matching: list[tuple[Manifest, Source]] = []
-    rest: list[tuple[Manifest, Source]] = []
-    for source in sources_of(yaml):
-        current.read_sources.add(source)
-        keep(output := source.output())
-        for manifest in output.manifests:
-            key = manifest.id
-            texts = (key.name, key.namespace or "default", key.kind, manifest.api_version)
-            fits = all(map(re.search, patterns, texts)) and _has_labels(manifest, labels or {})
-            (matching if fits else rest).append((manifest, source))
+    wanted_labels = dict(labels or {})
 
-    def as_blob(found: list[tuple[Manifest, Source]]) -> Blob:
-        current.start(part := _Part(current.call(), found))
+    def fits(manifest: Manifest) -> bool:
+        key = manifest.id
+        texts = (key.name, key.namespace or "default", key.kind, manifest.api_version)
+        return all(map(re.Pattern.search, patterns, texts)) and _has_labels(manifest, wanted_labels)
+
+    keep(sources := sources_of(yaml))
+    call = current.call()
+
+    def as_blob(test: Callable[[Manifest], bool]) -> Blob:
+        current.start(part := _Part(call, sources, test))
         return Blob(current, part, part.title)
 
-    return as_blob(matching), as_blob(rest)
+    return as_blob(fits), as_blob(lambda manifest: not fits(manifest))
 
 
 def _regex(argument: str, text: str) -> re.Pattern[str]:
@@ -57,18 +60,48 @@ def _has_labels(manifest: Manifest, wanted: Mapping[str, str]) -> bool:
 
 
 class _Part(Source):
+    """It selects when it is read, so the Devfile neither waits for a render nor runs again."""
+
     title = "filter_yaml"
-    in_background = False
 
-    def __init__(self, call: Call, found: list[tuple[Manifest, Source]]) -> None:
+    def __init__(self, call: Call, sources: list[Source], test: Callable[[Manifest], bool]) -> None:
         super().__init__(call)
-        self._manifests = [manifest for manifest, _ in found]
-        self._origins = dict(found)
+        self._sources, self._test = sources, test
+        self._last: tuple[list[Output], Output, dict[Manifest, Source]] | None = None
 
-    def produce(self, attempt: Attempt) -> Output:
-        text = join(self._manifests)
-        return Output(YamlFile(self.call.folder / "(filter_yaml)", text.encode()), self._manifests)
+    def start(self, *, here: bool = False) -> None:
+        """Its sources do the work."""
+
+    def output(self) -> Output:
+        outputs, last = [source.output() for source in self._sources], self._last
+        if last and all(map(operator.is_, outputs, last[0])):
+            return last[1]
+        found = [
+            (manifest, source)
+            for source, output in zip(self._sources, outputs, strict=True)
+            for manifest in filter(self._test, output.manifests)
+        ]
+        manifests = [manifest for manifest, _ in found]
+        selected = Output(_ObjectsFile(self.call.folder / "(filter_yaml)", manifests), manifests)
+        self._last = (outputs, selected, dict(found))
+        self.future = Future()
+        self.future.set_result(selected)
+        return selected
+
+    def changed(self, among: set[Path] | None = None) -> set[Path]:
+        """A search of all inputs asks the sources themselves, so it need not be repeated here."""
+        return {path for source in self._sources if among for path in source.changed(among)}
 
     def locate(self, manifest: Manifest, field: FieldPath = ()) -> Span | None:
-        origin = self._origins.get(manifest)
+        origin = self._last and self._last[2].get(manifest)
         return origin.locate(manifest, field) if origin else self.call.site.span()
+
+
+class _ObjectsFile(UnwrittenFile):
+    def __init__(self, path: Path, manifests: list[Manifest]) -> None:
+        super().__init__(path)
+        self._manifests = manifests
+
+    @cached_property
+    def text(self) -> str:
+        return join(self._manifests)
