@@ -89,6 +89,8 @@ def _suspect(error: ApiError, manifest: Manifest) -> str:
 
 
 def _tidy(text: str, manifest: Manifest) -> str:
+    text = re.sub(r"^failed to convert new object .*?Kind=\w+: (?!unable)", "", text)
+    text = re.sub(r"quantities must match.*", "this is not a quantity such as 500m or 1Gi", text)
     text = re.sub(r"&(?:value\.valueUnstructured)?\{(?:Value:)?(.*)\}", r"\1", text)
     text = re.sub(r"(?s)(Invalid value): [\w.\[\]]*[{\[].*[}\]]: ", r"\1: ", text.strip())
     if is_secret(manifest.body):

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,8 @@ class Load:
         self._thread: int | None = None
         self._error: Diagnostic | None = None
         self._partial = False
+        # File times lag the clock by up to a tick.
+        self._began = time.time() - 0.005
 
     @property
     def sources(self) -> list[Source]:
@@ -136,7 +139,9 @@ class Load:
         written = self.changed() - context.changed_before_effects
         # Rendering one of these again by itself would see the files as a later command left them.
         context.read_sources.update(source for source in self.sources if source.changed(written))
-        if own := self._session.own_writes.blame(written):
+        # A temporary file has a new name each time, so it could never be blamed by name.
+        self._accept(temporary := self._made_and_removed(written))
+        if own := self._session.own_writes.blame(written - temporary):
             self._accept(own)
             names = listing(sorted(map(relative, own)))
             context.notes.append(
@@ -146,6 +151,12 @@ class Load:
                     help="write the file before it is read or watched, or list it in .tiltignore",
                 )
             )
+
+    def _made_and_removed(self, paths: set[Path]) -> set[Path]:
+        states = {path: state for inputs in self.inputs for path, state in inputs.states().items()}
+        gone = {path: states[path] for path in paths if path in states and not path.exists()}
+        files = {path for path, state in gone.items() if state.changed_at >= self._began}
+        return files | {path for path in gone if any(file.is_relative_to(path) for file in files)}
 
     def _accept(self, paths: set[Path]) -> None:
         for inputs in self.inputs if paths else []:

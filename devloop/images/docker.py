@@ -18,6 +18,7 @@ from devloop.model.images import CustomBuild, DockerBuild, Image, Images
 from devloop.process import Finished, children
 
 _DOCKERFILE_IN_ARCHIVE = ".devloop.Dockerfile"
+_NOISE = (" ---> ", "Sending build context", "Removing intermediate", "Successfully built")
 _WITH_STDIN_FROM = ("sh", "-c", 'exec "$@" < "$0"')
 
 
@@ -60,12 +61,16 @@ class Job:
                 cwd=build.folder,
                 env={"BUILDKIT_PROGRESS": "plain", **os.environ},
                 stdin=None if build.is_filtered else dockerfile,
-                on_line=self.show,
+                on_line=self._show_unless_noise,
                 keep_stdout=False,
             )
             if finished.code:
                 raise Problem(explain_build(self.image, build, finished.stderr))
             return await self._tag_by_content(id_file.read_text().strip())
+
+    async def _show_unless_noise(self, line: str) -> None:
+        if line and not line.startswith(_NOISE):
+            await self.show(line)
 
     def _built_base(self, written: str) -> str | None:
         base = Images(tuple(self.bases)).matching(written)

@@ -39,7 +39,9 @@ class Deployer:
         self._session, self._is_current = session, is_current
         self._woken = asyncio.Event()
         project = session.settings.devfile.parent
-        images = ImageKeeper(project, board, log, self._woken.set, session.settings.cache)
+        images = ImageKeeper(
+            project, board, self._log_build, self._woken.set, session.settings.cache
+        )
         self._shared = Shared(board, log, self._woken.set, tasks, images)
         self._link = Link(session, self._shared, self._rendered, self._note_action)
         self._config: Config | None = None
@@ -94,6 +96,15 @@ class Deployer:
         is_pruning = cluster and cluster.pruner.is_due and self._rendered() is not None
         return not (self._woken.is_set() or self._actions or is_pruning or self._link.is_connecting)
 
+    async def _log_build(self, image: str, line: str) -> None:
+        """Under the name of a resource that uses the image, so that its log filter shows it."""
+        for unit in self._units.values():
+            chains = (self._config.images.chain(n) for n in unit.resource.images if self._config)
+            if any(each.name == image for chain in chains for each in chain):
+                image = f"{unit.resource.name}/build"
+                break
+        await self._shared.log(image, line)
+
     def _rendered(self) -> Iterable[ObjectId] | None:
         config = self._config
         return config.objects if config and not config.partial and self._is_current() else None
@@ -121,7 +132,7 @@ class Deployer:
             self._shared.cluster,
             self._link.obstacle,
             [
-                (unit.has_been_ready, [images.state(i).reference for i in unit.resource.images])
+                (unit.has_been_ready, list(map(images.state, unit.resource.images)))
                 for unit in units
             ],
             [(unit.blocks_others, unit.is_due) for unit in self._task_units()],

@@ -50,9 +50,12 @@ class Unit:
         return self.requested or first or (self.changed and not self.resource.manual)
 
     def trigger(self) -> None:
-        self.requested = True
-        for image in self.resource.images if self.started else ():
-            self.shared.images.trigger(image)
+        images = self.shared.images
+        pending = [name for name in self.resource.images if images.state(name).pending]
+        # A new image brings an update by itself, and one now would run the old image again.
+        self.requested = self.changed or not pending
+        for name in self.resource.images if self.started else ():
+            images.trigger(name)
 
     def close(self) -> None:
         self.pods.close()
@@ -84,4 +87,5 @@ class Unit:
         return ResourceStatus(resource.name, state, detail, pending, links, resource.labels)
 
     def images_are_built(self) -> bool:
-        return all(self.shared.images.state(name).reference for name in self.resource.images)
+        states = map(self.shared.images.state, self.resource.images)
+        return all(state.reference and state.phase != "building" for state in states)

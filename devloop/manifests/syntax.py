@@ -6,6 +6,7 @@ from pathlib import Path
 from devloop.diagnostics import Diagnostic, Span, relative
 from devloop.manifests.reader import YamlError
 
+_LOOKS_LIKE_A_SPACE = re.compile("[\\u00a0\\u2000-\\u200b\\u202f\\u3000]")
 _CONFLICT_MARKER = re.compile(r"^<{7} ", re.MULTILINE)
 
 
@@ -34,6 +35,12 @@ def _slip(error: YamlError, span: Span, opened: Span | None) -> tuple[Span, str,
         return span, problem, "save the file as UTF-8"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return span, "a tab indents this line", "indent with spaces"
+    for at in (span, opened):
+        if at and (odd := _LOOKS_LIKE_A_SPACE.search(at.text)):
+            at = Span(at.path, at.line, odd.start() + 1, 1, source=at.source)
+            return at, f"U+{ord(odd[0]):04X} only looks like a space", "type an ordinary space"
+    if line.startswith("```"):
+        return span, "a Markdown fence was pasted with it", "remove the lines of backticks"
     if "{{" in line:
         return span, "`{{ }}` is a template, not YAML", "quote the value, or render it with helm()"
     if opened and "quoted scalar" in error.context and "escape" not in problem:

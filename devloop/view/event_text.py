@@ -30,7 +30,7 @@ def event_lines(event: events.Event, most: int, hint: str = "") -> Iterator[Line
         case events.Log(text, ""):
             yield [(text, "")]
         case events.Log(text, source):
-            yield [(f"{source:>12} │ ", colour_of(source)), (text, "")]
+            yield [(f"{source:>14} │ ", colour_of(source)), (text, "")]
         case events.Reported(diagnostic):
             yield from diagnostic_lines(diagnostic)
             yield []

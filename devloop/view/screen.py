@@ -6,7 +6,6 @@ from typing import TextIO
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.rule import Rule
 from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.table import Table
@@ -42,14 +41,14 @@ class Screen:
         rows: Sequence[Sequence[Line]],
         footer: Sequence[Line],
     ) -> None:
-        parts: list[RenderableType] = [Rule(style="dim")] if footer else []
-        if rows:
-            table = Table.grid(padding=(0, 2), expand=True)
-            for index in range(len(rows[0])):
-                table.add_column(no_wrap=True, ratio=1 if index == len(rows[0]) - 1 else None)
-            for row in rows:
-                table.add_row(*map(_text, row))
-            parts.append(table)
+        # Lines are not padded to the edge, or narrowing the window would wrap them and leave debris.
+        parts: list[RenderableType] = [_text([("─" * 40, "dim")])] if footer else []
+        cells = [list(map(_text, row)) for row in rows]
+        widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
+        for row in cells:
+            for cell, width in zip(row[:-1], widths, strict=False):
+                cell.pad_right(width - cell.cell_len)
+            parts.append(Text("  ", no_wrap=True, overflow="ellipsis").join(row))
         parts += [*map(_progress, downloads), *map(_text, footer)]
         if not parts:
             self.close()

@@ -23,6 +23,16 @@ class Namespace:
         config = self.server.kubeconfig(**{"namespace": self.name, **options})
         (self.project.base / "kubeconfig").write_text(json.dumps(config))
 
+    def log_in_with_rights_here_only(self, **options):
+        binding = {
+            "metadata": {"name": "limited"},
+            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": "User", "name": "limited"}],
+        }
+        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{self.name}/rolebindings"
+        self.server.request("POST", rbac, binding)
+        self.log_in(user="limited", **options)
+
     def path(self, what):
         plural = what.partition("/")[0]
         return f"/{GROUPS.get(plural, 'api/v1')}/namespaces/{self.name}/{what}"

@@ -237,3 +237,25 @@ def test_diff_shows_what_an_apply_would_change(ns, project, put):
         "  - ConfigMap old",
     ]
     assert (result.code, ns.writes()) == (1, before)
+
+
+def test_throttling_is_waited_out(ns, project, put):
+    api, metadata = "/apis/flowcontrol.apiserver.k8s.io/v1", {"name": ns.name}
+    limited = {
+        "nominalConcurrencyShares": 1,
+        "borrowingLimitPercent": 0,
+        "limitResponse": {"type": "Reject"},
+    }
+    level = {"metadata": metadata, "spec": {"type": "Limited", "limited": limited}}
+    ns.server.request("POST", f"{api}/prioritylevelconfigurations", level)
+    user = {"kind": "User", "user": {"name": "limited"}}
+    writes = {"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": [ns.name]}
+    rules = [{"subjects": [user], "resourceRules": [writes]}]
+    flow = {"priorityLevelConfiguration": metadata, "matchingPrecedence": 100, "rules": rules}
+    ns.server.request("POST", f"{api}/flowschemas", {"metadata": metadata, "spec": flow})
+    ns.log_in_with_rights_here_only()
+    put(*(config_map(f"c{number}") for number in range(40)))
+    result = project.run("ci")
+    assert (result.code, result.codes, len(ns.names())) == (0, [], 40)
+    with ns.server.open("GET", "/metrics") as metrics:
+        assert f'rejected_requests_total{{flow_schema="{ns.name}"' in metrics.read().decode()

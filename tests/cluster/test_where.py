@@ -94,14 +94,7 @@ def test_no_apply(ns, project, put):
 
 
 def test_a_user_with_rights_in_one_namespace_only(ns, project, put, golden):
-    rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{ns.name}/rolebindings"
-    binding = {
-        "metadata": {"name": "limited"},
-        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "User", "name": "limited"}],
-    }
-    ns.server.request("POST", rbac, binding)
-    ns.log_in(user="limited", namespace="default")
+    ns.log_in_with_rights_here_only(namespace="default")
     mine = [config_map(name, extra=f"  namespace: {ns.name}\n") for name in "ab"]
     put(*mine, config_map("c"))
     loop = project.up()

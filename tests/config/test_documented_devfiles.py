@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
-    *(f"docs/{name}.md" for name in ("api", "extensions")),
+    *(f"docs/{name}.md" for name in ("api", "extensions", "kustomize", "deploy")),
     *(f"extensions/{name}/README.md" for name in ("namespace", "configmap", "secret", "dotenv")),
 ]
 BLOCKS = {
@@ -25,3 +25,9 @@ def test_it_renders(project, name):
     result = project.render(BLOCKS[name])
     assert (result.code, result.codes) == (0, [])
     assert bool(result.objects) == bool(re.search(r"k8s_yaml|_create\(", BLOCKS[name]))
+
+
+def test_the_readme_shows_the_root_devfile(project):
+    (block,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text())
+    assert block in (ROOT / "Devfile.py").read_text()
+    assert project.run("render", "-f", ROOT).objects

@@ -280,3 +280,17 @@ def test_the_output_file_is_private_and_never_an_input(app, loop, golden):
         assert result.code == 1
     golden("output-refused", result.err)
     assert (app / "app/web.yaml").read_text() == DEPLOYMENT
+
+
+def test_temporary_files_cause_no_endless_loop(app):
+    devfile = """
+        import shutil, tempfile
+        with tempfile.TemporaryDirectory() as folder:
+            k8s_yaml(kustomize(shutil.copytree("app", folder + "/app")))
+    """
+    app.write({"Devfile.py": devfile})
+    loop = app.up()
+    loop.until_rendered("web:1")
+    assert loop.stays_quiet()
+    app.write({"app/web.yaml": with_image("v2")})
+    loop.until_rendered("web:v2")

@@ -38,6 +38,7 @@ BREAKS = {
     "file-outside-root": {K: "resources: [../web.yaml]", "web.yaml": DEPLOYMENT},
     "yaml-syntax": {WEB: config_map("a") + "---\n" + DEPLOYMENT.replace("  image", "    image")},
     "yaml-syntax.tab": {WEB: DEPLOYMENT.replace("  replicas", "\treplicas")},
+    "yaml-syntax.space": {WEB: DEPLOYMENT.replace("kind: ", "kind:\u00a0")},
     "yaml-syntax.colon": {WEB: DEPLOYMENT.replace("replicas: 1", "replicas:1")},
     "yaml-syntax.quote": {WEB: DEPLOYMENT.replace("name: web", 'name: "web', 1)},
     "yaml-syntax.conflict": {WEB: HEAD + "<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> main\n"},
