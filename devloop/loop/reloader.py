@@ -62,7 +62,8 @@ class Reloader:
         timeout: float | None = _POLL_WHILE_RENDERING
         while True:
             woken = await self._changes.wait(timeout)
-            if not woken:
+            # A render under way is polled, and its inputs are not all known yet.
+            if not woken and self._pending is None:
                 self._changes.rewatch()
             if self._chores and self._idling and self._idling.done():
                 self._idling.result()  # a bug of ours must not pass for a check that held

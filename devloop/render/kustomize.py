@@ -20,6 +20,7 @@ from devloop.render.source import Attempt, Call, Output, Source
 from devloop.render.versions.production import Target, skew
 from devloop.render.workshop import Workshop
 from devloop.toolchain.choice import Choice, Request
+from devloop.watch.state import State
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,20 @@ class KustomizeSource(Source):
         self.options, self.workshop = options, workshop
         self.title = f"kustomize {relative(options.path)}"
         self.tree: Tree | None = None
+        self._seen_to_change: set[Path] = set()
+        self._presumed: dict[Path, State] = {}
+
+    def changed(self, among: set[Path] | None = None) -> set[Path]:
+        found = super().changed(among)
+        self._seen_to_change |= found
+        return found
+
+    def start(self, *, here: bool = False) -> None:
+        """Every input is looked at after the build, so before it the known changes are enough."""
+        self._presumed = dict(self.attempt.inputs.files) if self._seen_to_change else {}
+        while self._seen_to_change:
+            self._presumed.pop(self._seen_to_change.pop(), None)
+        super().start(here=here)
 
     def produce(self, attempt: Attempt) -> Output:
         site, options = self.call.site, self.options
@@ -94,7 +109,8 @@ class KustomizeSource(Source):
         path, preprocess, workshop = self.options.path, self.options.preprocess, self.workshop
         reusable = workshop.cache.enabled and not preprocess
         last = workshop.trees.get(path) if reusable else None
-        tree = last and refreshed(last, attempt.inputs)
+        presumed, self._presumed = self._presumed, {}
+        tree = last and refreshed(last, attempt.inputs, presumed)
         if tree is None:
             scope, env = attempt.scope, self.call.env
             around = Surroundings(

@@ -3,16 +3,21 @@
 import contextlib
 import json
 import os
+import shutil
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from devloop.manifests.objects import FieldPath, copy, dig
+from devloop.process.files import private_folder
 from devloop.render.scan.tree import Kustomization, Tree
 from devloop.watch.state import State
 
 # By the folder of a kustomization, the entries of its lists that are to be left out.
 Dropped = Mapping[Path, tuple[FieldPath, ...]]
+
+_REMOVE_AFTER = 0.05
 
 
 def needs_stage(tree: Tree, edits: Mapping[Path, bytes]) -> bool:
@@ -24,7 +29,7 @@ def staged(
     tree: Tree, states: Mapping[Path, State], edits: Mapping[Path, bytes], dropped: Dropped
 ) -> Iterator[str]:
     """Yields a prefix. Every path keeps its place under it, so relative paths need no rewriting."""
-    with tempfile.TemporaryDirectory(prefix="devloop-stage-") as temporary:
+    with _temporary_folder() as temporary:
         stage = _Stage(os.path.realpath(temporary))
         contents = dict(edits)
         for kustomization in tree.kustomizations.values():
@@ -39,6 +44,18 @@ def staged(
                 data = path.read_bytes() if state.data is None else state.data
                 stage.write(str(path), data, state.signature[0] if state.signature else 0)
         yield stage.prefix
+
+
+@contextlib.contextmanager
+def _temporary_folder() -> Iterator[str]:
+    """Removed once the result is on its way, or with the private folder at exit."""
+    folder = tempfile.mkdtemp(prefix="devloop-stage-", dir=private_folder())
+    try:
+        yield folder
+    finally:
+        removal = threading.Timer(_REMOVE_AFTER, shutil.rmtree, [folder], {"ignore_errors": True})
+        removal.daemon = True
+        removal.start()
 
 
 def _rewritten(

@@ -51,6 +51,10 @@ class Inputs:
         self.files.setdefault(path, state)
         return state
 
+    def presume(self, states: dict[Path, State]) -> None:
+        """Record earlier looks. One that is outdated shows as a change."""
+        self.files = states | self.files
+
     def add_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
         for path in (root, *files_under(root, ignore)):
             self.in_trees.setdefault(path, look(path, keep=False))

@@ -13,15 +13,15 @@ from tests.benchmarks.workloads import Edit, copy_tree
 
 # The file, the port that serves it, the goal, and a pause in which a replaced pod can end.
 CASES = {
-    "live update": ("web/site/index.html", 8080, 3, 0.5),
-    "rebuild": ("api/message.json", 8081, 1.25, 2.3),
+    "live update": ("web/site/index.html", 8080, 3, 0.3),
+    "rebuild": ("api/message.json", 8081, 1.25, 2),
 }
 _SAVES = 7
 _POLL = 0.005
 
 
 def measure(bench, options, results):
-    samples = defaultdict(lambda: defaultdict(list))
+    samples, saves = defaultdict(lambda: defaultdict(list)), options.saves or _SAVES
     for tool in TOOLS:
         folder = bench.new_folder("project")
         copy_tree(ROOT / "examples" / "two-services", folder)
@@ -37,8 +37,9 @@ def measure(bench, options, results):
             up.finish_background_work()
             for name, (file, port, _, pause) in CASES.items():
                 edit = Edit(folder / file, "Hello")
-                for _ in range(options.saves or _SAVES):
-                    time.sleep(pause)
+                for step in range(saves):
+                    # The kubelet looks at its pods once a second: meet it at every phase in turn.
+                    time.sleep(pause + step / saves)
                     mark, saved = edit.save()
                     samples[name][tool].append(_time_of(port, mark) - saved)
         remove = ["kubectl", "delete", "deployment,service", "web", "api", "--cascade=foreground"]

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from devloop.config.blob import Blob
@@ -12,9 +12,11 @@ from devloop.config.builtin import builtin, context, refuse
 from devloop.config.builtins.memory import keep
 from devloop.config.builtins.yaml_sources import Yaml, sources_of
 from devloop.diagnostics import Span
-from devloop.manifests.objects import FieldPath, Manifest, dig, join
+from devloop.manifests.objects import FieldPath, Manifest, ObjectId, dig, join
 from devloop.manifests.yaml_file import UnwrittenFile
 from devloop.render.source import Call, Output, Source
+
+_MOST_REMEMBERED = 2**14
 
 
 @builtin
@@ -32,10 +34,13 @@ def filter_yaml(
     patterns = [_regex(argument, text) for argument, text in given.items()]
     wanted_labels = dict(labels or {})
 
+    @lru_cache(_MOST_REMEMBERED)
+    def is_named(key: ObjectId, version: str) -> bool:
+        texts = (key.name, key.namespace or "default", key.kind, version)
+        return all(map(re.Pattern.search, patterns, texts))
+
     def fits(manifest: Manifest) -> bool:
-        key = manifest.id
-        texts = (key.name, key.namespace or "default", key.kind, manifest.api_version)
-        return all(map(re.Pattern.search, patterns, texts)) and _has_labels(manifest, wanted_labels)
+        return is_named(manifest.id, manifest.api_version) and _has_labels(manifest, wanted_labels)
 
     keep(sources := sources_of(yaml))
     call = current.call()

@@ -46,11 +46,14 @@ def scan(root: Path, around: Surroundings) -> Tree:
     return _Scanner(root, around).tree
 
 
-def refreshed(tree: Tree, inputs: Inputs) -> Tree | None:
-    """The last scan with today's content, unless a change may have altered what is read."""
+def refreshed(tree: Tree, inputs: Inputs, presumed: Mapping[Path, State]) -> Tree | None:
+    """The last scan with today's content, unless a change may have altered what is read.
+
+    The `presumed` states are recorded without a look, so the result holds only if they do.
+    """
     states, files, derived = {}, dict(tree.files), tree.derived
     for path, known in tree.states.items():
-        state = states[path] = inputs.add(path, known)
+        state = states[path] = presumed.get(path) or inputs.add(path, known)
         if state.digest == known.digest:
             continue
         if path in tree.structural or (known.kind, state.kind) != ("file", "file"):
@@ -59,6 +62,7 @@ def refreshed(tree: Tree, inputs: Inputs) -> Tree | None:
             derived = {}
         if path in files:
             files[path] = yaml_file(path, state)
+    inputs.presume(states)
     for folder, ignore in tree.opaque.items():
         inputs.add_tree(folder, ignore)
     inputs.add_programs(tree.programs)
