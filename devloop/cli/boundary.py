@@ -60,5 +60,5 @@ def _our_bug(error: Exception) -> Diagnostic:
     store_if_possible(log, secrets.mask(report).encode(errors="replace"))
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
-    message = f"devloop has a bug: {type(error).__name__}: {str(error)[:200]}"
+    message = f"devloop has a bug: {type(error).__name__}: {secrets.clip(str(error))}"
     return Diagnostic("internal-error", message, help=f"please report it, with {log}")

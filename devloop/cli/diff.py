@@ -4,7 +4,7 @@ from devloop.cli.invocation import Invocation, UsageError
 from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
 from devloop.diagnostics import Diagnostic
-from devloop.loop.one_shot import diff_with_cluster
+from devloop.loop.errands import diff_with_cluster
 from devloop.render.versions.against import compare, other_side
 
 

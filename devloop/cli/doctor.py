@@ -10,7 +10,7 @@ from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
 from devloop.config.session import Session
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.loop.one_shot import server_version
+from devloop.loop.errands import server_version
 from devloop.process import Scope
 from devloop.toolchain import managed, releases
 from devloop.toolchain.binary import Prober, Unusable
@@ -41,14 +41,14 @@ def run(invocation: Invocation) -> int:
             lines += [[(f"    {row}", "")] for row in choice.table()]
     view.print([*lines, *([[("  none needs a tool", "")]] if len(lines) == 1 else []), []])
     view.print(
-        [[("Cluster", "bold")], [(f"  {_cluster(session, load.context.context_allowed)}", "")], []]
+        [[("Cluster", "bold")], [(f"  {_cluster(session, load.context.allowed_contexts)}", "")], []]
     )
     troubles = [found for found in outcome.diagnostics if not _only_needs_download(found)]
     invocation.report(troubles)
     return int(any(found.severity == "error" for found in troubles))
 
 
-def _cluster(session: Session, allowed: bool) -> str:
+def _cluster(session: Session, allowed: set[str]) -> str:
     context = session.kube
     if refusal := context.refusal(allowed):
         return f"{refusal.message}, so nothing would be applied"

@@ -3,7 +3,7 @@
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
-from devloop.loop.one_shot import take_down
+from devloop.loop.teardown import take_down
 
 
 def run(invocation: Invocation) -> int:

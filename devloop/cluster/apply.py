@@ -7,27 +7,18 @@ from datetime import UTC, datetime
 
 from devloop.cluster import rejection
 from devloop.cluster.client import MERGE_PATCH, ApiError, Client, Kind
-from devloop.cluster.ownership import MANAGER, Owner, is_kept, is_tilts, taken_from_tilt
-from devloop.cluster.removal import Remover
+from devloop.cluster.ownership import MANAGER, Owner, taken_from_tilt
+from devloop.cluster.removal import Remover, delete
 from devloop.manifests.objects import Manifest, Object, ObjectId
-from devloop.manifests.workloads import runs_once
 
 _CRD_PATIENCE = 10.0
 
 
 class NeedsRecreating(Exception):
-    """An immutable field changed. `obstacle` is why the user's consent would not be enough."""
+    """For an immutable field or, without `error`, a trigger. No consent overcomes an `obstacle`."""
 
-    def __init__(self, error: ApiError, obstacle: str) -> None:
-        self.error, self.obstacle = error, obstacle
-
-
-@dataclass(frozen=True)
-class Applied:
-    live: Object
-    recreated: bool = False
-    # The managers from which fields were taken.
-    overrode: str = ""
+    def __init__(self, error: ApiError | None) -> None:
+        self.error, self.obstacle = error, ""
 
 
 @dataclass(frozen=True)
@@ -50,39 +41,33 @@ class Apply:
         )
         return reply
 
-    async def run(self, live: Object | None, may_recreate: bool, delete_data: bool) -> Applied:
-        """Raises ApiError or NeedsRecreating."""
+    async def run(self, live: Object | None) -> tuple[Object, str]:
+        """The reply, and the managers from which fields were taken."""
         if live and (managed := taken_from_tilt(live)):
             unchanged = {"resourceVersion": live["metadata"]["resourceVersion"]}
             handover = {"metadata": {"managedFields": managed, **unchanged}}
             path = self.kind.path_of(self.key)
             await self.client.request("PATCH", path, handover, content_type=MERGE_PATCH)
         try:
-            applied = await self._forcing(live)
+            reply, overrode = await self._forcing(live)
         except ApiError as error:
-            if not live or not rejection.is_immutable(error):
-                raise
-            remover = Remover(self.client, self.owner, delete_data)
-            live = await self.client.get(self.kind.path_of(self.key)) or live
-            obstacle = await remover.data_at_stake(self.key, live)
-            is_ours = is_tilts(live) or not remover.why_not_ours(live)
-            unasked = runs_once(self.key) and is_ours and not is_kept(live)
-            if obstacle or not (may_recreate or unasked):
-                raise NeedsRecreating(error, obstacle) from None
-            return await self.recreate(live)
+            raise (
+                NeedsRecreating(error) if live and rejection.is_immutable(error) else error
+            ) from None
         if self.kind.name == "CustomResourceDefinition":
-            await self._until_served(applied.live["spec"])
-        return applied
+            await self._until_served(reply["spec"])
+        return reply, overrode
 
-    async def recreate(self, live: Object) -> Applied:
-        path = self.kind.path_of(self.key)
-        await Remover(self.client, self.owner, False).delete(self.kind, self.key, live)
-        pause = 0.02
-        while (now := await self.client.get(path)) and now["metadata"]["uid"] == live["metadata"][
-            "uid"
-        ]:
-            await asyncio.sleep(pause := min(pause * 1.5, 1))
-        return Applied(await self.send(live, force="true"), recreated=True)
+    async def why_not_recreate(self, delete_data: bool) -> str:
+        if (live := await self.client.get(self.kind.path_of(self.key))) is None:
+            return ""
+        remover = Remover(self.client, self.owner, delete_data)
+        if reason := remover.why_not_ours(live, adopting=True):
+            return f"{reason}, so devloop will not delete it"
+        return await remover.why_withheld(self.key, live)
+
+    async def delete(self, live: Object) -> None:
+        await delete(self.client, self.kind, self.key, live)
 
     async def restart(self) -> None:
         """As `kubectl rollout restart` does."""
@@ -100,11 +85,11 @@ class Apply:
                 while served and not await self.client.kind(served[0], crd["names"]["kind"]):
                     await asyncio.sleep(0.05)
 
-    async def _forcing(self, live: Object | None) -> Applied:
+    async def _forcing(self, live: Object | None) -> tuple[Object, str]:
         """Unforced at first, since only a refusal names the other manager."""
         try:
-            return Applied(await self.send(live))
+            return await self.send(live), ""
         except ApiError as error:
             if error.status != 409 or not (others := rejection.managers_in(error)):
                 raise
-            return Applied(await self.send(live, force="true"), overrode=others)
+            return await self.send(live, force="true"), others

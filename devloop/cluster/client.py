@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 
 from devloop.cluster.proxy import Proxy
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.manifests.masking import secrets
 from devloop.manifests.objects import Object, ObjectId
 
 # Replaces the diagnostics of one owner.
@@ -21,6 +22,7 @@ MERGE_PATCH = "application/merge-patch+json"
 _AT_ONCE = 16
 _TIMEOUT = 70
 _PROBE_TIMEOUT = 5
+_PAUSES_AFTER_5XX = (0.1, 0.3, 0.6)
 
 
 class ApiError(Exception):
@@ -79,24 +81,32 @@ class Client:
         data = b"" if body is None else json.dumps(body).encode()
         headers = {"Content-Type": content_type, "Accept": accept}
         await self.proxy.started.wait()
+        url, pauses = (
+            _url(path, query),
+            list(_PAUSES_AFTER_5XX if method in ("GET", "DELETE") else ()),
+        )
         while True:
             try:
-                async with self._slots, asyncio.timeout(_TIMEOUT):
-                    async with self.proxy.pool.request(
-                        method, _url(path, query), headers, data
-                    ) as r:
-                        content = await r.read()
-            except OSError:
+                async with (
+                    self._slots,
+                    asyncio.timeout(_TIMEOUT),
+                    self.proxy.pool.request(method, url, headers, data) as response,
+                ):
+                    content = await response.read()
+                if response.status < 300:
+                    return json.loads(content)
+            except (OSError, ValueError):
                 await self.reconnected()
                 continue
-            if r.status < 300:
-                return json.loads(content)
-            if r.status == 429:
-                await asyncio.sleep(min(float(r.headers.get(b"retry-after", b"1")), 10))
-            elif (error := _error(r.status, content)) is not None:
-                raise error
-            else:
+            if response.status == 429:
+                wait = response.headers.get(b"retry-after", b"")
+                await asyncio.sleep(min(int(wait), 10) if wait.isdigit() else 1)
+            elif (error := _error(response.status, content)) is None:
                 await self.reconnected()
+            elif error.status >= 500 and pauses:
+                await asyncio.sleep(pauses.pop(0))
+            else:
+                raise error
 
     async def get(self, path: str, accept: str = JSON) -> Object | None:
         try:
@@ -136,6 +146,12 @@ class Client:
             found = found or await self.kind(version["groupVersion"], key.kind)
         return found
 
+    async def every_kind(self) -> list[Kind]:
+        groups = (await self.request("GET", "/apis"))["groups"]
+        versions = ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]
+        found = await asyncio.gather(*map(self._discover, versions))
+        return [kind for kinds in found for kind in kinds.values()]
+
     def resolve(self, written: ObjectId, kind: Kind) -> ObjectId:
         namespace = (written.namespace or self.namespace) if kind.namespaced else ""
         return written._replace(namespace=namespace)
@@ -161,6 +177,7 @@ class Client:
             if (reason := await self._why_not_ready()) is None:
                 self._report(self, [])
                 return
+            self.proxy.take_up_new_login()
             away = Diagnostic(
                 "cluster-unreachable",
                 f"cannot reach the cluster of context {self.proxy.context.name}",
@@ -186,7 +203,9 @@ class Client:
             return "it refuses the credentials"
         if response.status >= 500:
             return "it is starting" if b"check failed" in content else self.proxy.last_error
-        return None
+        return (
+            "something else answers at its address" if content.lstrip().startswith(b"<") else None
+        )
 
 
 def _error(status: int, content: bytes) -> ApiError | None:
@@ -196,7 +215,7 @@ def _error(status: int, content: bytes) -> ApiError | None:
             return ApiError(status, body)
     if status == 401 or status in (500, 502):
         return None
-    return ApiError(status, {"message": content.decode(errors="replace").strip()[:300]})
+    return ApiError(status, {"message": secrets.clip(content.decode(errors="replace").strip())})
 
 
 def _root(api_version: str) -> str:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
-from devloop.cluster.applier import Wanted
 from devloop.cluster.apply import Apply
 from devloop.cluster.client import ApiError, Client
 from devloop.cluster.ownership import Owner
@@ -12,6 +11,8 @@ from devloop.cluster.pruner import possible_keys
 from devloop.cluster.record import Record
 from devloop.cluster.rejection import explain_rejection, is_immutable
 from devloop.cluster.removal import Remover
+from devloop.cluster.slot import Wanted
+from devloop.cluster.trouble import unknown_kind
 from devloop.diagnostics import Diagnostic
 from devloop.manifests.diff import Change, diff
 from devloop.manifests.masking import is_secret, secrets
@@ -28,6 +29,9 @@ async def compare(
     after: dict[ObjectId, Manifest] = {}
     problems: list[Diagnostic] = []
 
+    objects = list(wanted)
+    rendered = [one.manifest for one in objects]
+
     async def preview(one: Wanted) -> None:
         manifest, key, kind, live = one.manifest, one.manifest.id, None, None
         result = manifest.body
@@ -39,6 +43,9 @@ async def compare(
                     manifest = _with_live_images(manifest, live, config)
                 apply = Apply(client, owner, kind, key, manifest)
                 result = await apply.send(live, force="true", dryRun="All")
+            elif fatal := (await unknown_kind(client, manifest, one.origin, rendered)).fatal:
+                problems.append(fatal)
+                return
         except ApiError as error:
             if live and is_immutable(error):
                 live = _only(live, result)
@@ -49,10 +56,13 @@ async def compare(
             before[key] = _comparable(live)
         after[key] = _comparable(result)
 
-    objects = list(wanted)
     await asyncio.gather(*map(preview, objects))
     present = possible_keys((one.manifest.id for one in objects), client.namespace)
-    present |= {entry.key for entry in record.entries.values() if entry.variant != owner.variant}
+    present |= {
+        entry.key
+        for entry in record.entries.values()
+        if entry.variant != owner.variant or entry.is_elsewhere(client.namespace)
+    }
     remover = Remover(client, owner, delete_data=False)
     for entry in record.entries.values() if not config.partial else []:
         if entry.key not in present and (await remover.remove(entry, True)).outcome == "deleted":

@@ -67,9 +67,10 @@ class Forwarder:
         with contextlib.closing(writer), contextlib.suppress(OSError, ProtocolError):
             await asyncio.wait_for(self._has_pod.wait(), _WAIT_FOR_POD)
             if pod := self._pod:
+                pool = self._client.proxy.pool
                 path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"])
-                target = f"{path}/portforward?ports={self._remote_port(pod)}"
-                upstream = await asyncio.open_unix_connection(self._client.proxy.pool.socket)
+                target = f"{pool.prefix}{path}/portforward?ports={self._remote_port(pod)}"
+                upstream = await asyncio.open_unix_connection(pool.socket)
                 with contextlib.closing(upstream[1]):
                     await _Tunnel(reader, writer, *upstream).run(target)
 

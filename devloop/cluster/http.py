@@ -43,6 +43,8 @@ class Response:
 class Pool:
     def __init__(self, socket: Path) -> None:
         self.socket = socket
+        # The path of the server's URL, as behind a gateway. `kubectl proxy` would leave it out.
+        self.prefix = ""
         self._idle: list[_Connection] = []
 
     @contextlib.asynccontextmanager
@@ -53,7 +55,9 @@ class Pool:
         connection = await self._connection()
         try:
             fields = {"Host": "localhost", "Content-Length": str(len(body)), **headers}
-            request = h11.Request(method=method, target=target, headers=list(fields.items()))
+            request = h11.Request(
+                method=method, target=self.prefix + target, headers=list(fields.items())
+            )
             parts = (request, h11.Data(body), h11.EndOfMessage())
             connection.writer.write(b"".join(connection.state.send(part) for part in parts))
             if not isinstance(head := await connection.next_event(), h11.Response):

@@ -2,7 +2,9 @@
 
 import json
 import os
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ _LOCAL_PREFIXES = (
 )
 _LOCAL_NAMES = ("kind", "orbstack")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+Named = dict[tuple[str, str], tuple[Any, Path]]
 _NOWHERE = {"server": "http://127.0.0.1:1"}
 
 
@@ -37,14 +40,29 @@ class KubeContext:
     cluster: str = ""
     is_local: bool = False
     absence: str = ""
-    files: tuple[Path, ...] = ()
+    # The kubeconfig's entries for this context, its cluster and its user.
     entries: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    files: tuple[Path, ...] = ()
+    others: tuple["KubeContext", ...] = ()
 
-    def refusal(self, allowed: bool) -> Diagnostic | None:
+    @property
+    def server(self) -> str:
+        return str(dig(self.entries, "clusters", "cluster", "server"))
+
+    def refresh(self) -> bool:
+        """Take up a new login, or a local cluster made anew, but never another server by this name."""
+        fresh = _read(self.files, self.name, self.namespace)
+        is_same = fresh.cluster == self.cluster and (fresh.is_local or fresh.server == self.server)
+        if not is_same or fresh.entries == self.entries:
+            return False
+        self.entries.update(fresh.entries)
+        return True
+
+    def refusal(self, allowed: Collection[str]) -> Diagnostic | None:
         if not self.name:
             fix = "start a local cluster (kind, k3d, minikube), or name a context with --context"
             return Diagnostic("no-cluster", f"there is no cluster: {self.absence}", help=fix)
-        if self.is_local or allowed:
+        if self.is_local or self.name in allowed:
             return None
         return Diagnostic(
             "context-refused",
@@ -58,7 +76,11 @@ class KubeContext:
 def read_context(wanted: str | None, namespace: str | None) -> KubeContext:
     listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
     files = tuple(Path(p).absolute() for p in listed.split(os.pathsep) if os.path.exists(p))
-    named: dict[tuple[str, str], tuple[Any, Path]] = {}
+    return _read(files, wanted, namespace)
+
+
+def _read(files: tuple[Path, ...], wanted: str | None, namespace: str | None) -> KubeContext:
+    named: Named = {}
     for path in files:
         try:
             (config, *_) = (*parse(decode(path.read_bytes())), None)
@@ -73,33 +95,38 @@ def read_context(wanted: str | None, namespace: str | None) -> KubeContext:
             for item in dig(config, f"{kind}s") or []:
                 named.setdefault((kind, str(dig(item, "name"))), (dig(item, kind) or {}, path))
 
-    default = namespace or "default"
+    contexts = {name: _context(name, named) for kind, name in named if kind == "context"}
+    others = tuple(context for name, context in contexts.items() if name != wanted and context.name)
     if not wanted:
         why = "the kubeconfig has no current context" if files else "no kubeconfig was found"
-        return KubeContext(namespace=default, absence=why)
-    if ("context", str(wanted)) not in named:
-        names = [name for kind, name in named if kind == "context"]
-        others = nearest(str(wanted), names) or listing(names, 5) or "none"
-        return KubeContext(
-            namespace=default, absence=f"no context is named {wanted} (try {others})"
-        )
-    context, _ = named["context", str(wanted)]
-    name = str(dig(context, "cluster"))
-    cluster, home = named.get(("cluster", name), ({}, Path()))
+    else:
+        similar = nearest(str(wanted), contexts) or listing(contexts, 5) or "none"
+        why = f"no context is named {wanted} (try {similar})"
+    chosen = contexts.get(str(wanted), KubeContext(absence=why))
+    return replace(chosen, namespace=namespace or chosen.namespace, files=files, others=others)
+
+
+def _context(name: str, named: Named) -> KubeContext:
+    context, _ = named["context", name]
+    cluster_name, user_name = (str(dig(context, key) or "none") for key in ("cluster", "user"))
+    cluster, home = named.get(("cluster", cluster_name), ({}, Path()))
     if not dig(cluster, "server"):
-        return KubeContext(namespace=default, absence=f"context {wanted} names no server")
+        return KubeContext(absence=f"context {name} names no server")
     cluster = _with_absolute_paths(cluster, home)
-    user = _with_absolute_paths(*named.get(("user", str(dig(context, "user"))), ({}, home)))
+    user = _with_absolute_paths(*named.get(("user", user_name), ({}, home)))
     is_local = (
-        name.startswith(_LOCAL_PREFIXES)
-        or name in _LOCAL_NAMES
+        cluster_name.startswith(_LOCAL_PREFIXES)
+        or cluster_name in _LOCAL_NAMES
         or home.name.startswith("kind-config-")
         or home.is_relative_to(Path.home() / ".config" / "k3d")
         or Path(cluster.get("certificate-authority", "")).is_relative_to(Path.home() / ".minikube")
     )
-    namespace = namespace or str(context.get("namespace") or default)
-    entries = {"cluster": cluster, "user": user, "user name": context.get("user") or "none"}
-    return KubeContext(str(wanted), namespace, name, is_local, "", files, entries)
+    entries = {
+        "clusters": {"name": cluster_name, "cluster": cluster},
+        "users": {"name": user_name, "user": user},
+    }
+    namespace = str(context.get("namespace") or "default")
+    return KubeContext(name, namespace, cluster_name, is_local, entries=entries)
 
 
 def _with_absolute_paths(entry: dict[str, Any], file: Path) -> dict[str, Any]:
@@ -109,33 +136,21 @@ def _with_absolute_paths(entry: dict[str, Any], file: Path) -> dict[str, Any]:
     return entry
 
 
-def pinned(context: KubeContext, allowed: bool) -> str:
-    """A value for KUBECONFIG that stays on this context; or, if it is refused, that leads nowhere."""
-    reachable = context.refusal(allowed) is None
-    name, cluster = context.name or "none", context.cluster or "none"
-    user = context.entries.get("user name", "none")
-    link = {"cluster": cluster, "user": user, "namespace": context.namespace}
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "contexts": [{"name": name, "context": link}],
-        "clusters": [
-            {"name": cluster, "cluster": context.entries["cluster"] if reachable else _NOWHERE}
-        ],
-        "users": [{"name": user, "user": context.entries["user"] if reachable else {}}],
+def pinned(context: KubeContext, allowed: Collection[str]) -> Path:
+    """A kubeconfig that stays on this context, and in which no refused context leads anywhere."""
+    nowhere = {
+        "clusters": {"name": "refused", "cluster": _NOWHERE},
+        "users": {"name": "refused", "user": {}},
     }
-    path = private_folder() / ("kubeconfig" if reachable else "kubeconfig-refused")
-    replace_file(path, json.dumps(config).encode())
-    return os.pathsep.join(map(str, [path, *(context.files if reachable else ())]))
-
-
-def pin(context: KubeContext, allowed: bool) -> None:
-    """For every child from now on, unless the Devfile has set KUBECONFIG itself."""
-    value = pinned(context, allowed)
-    if not _was_pinned or os.environ.get("KUBECONFIG") in _was_pinned:
-        os.environ["KUBECONFIG"] = value
-    _was_pinned.add(value)
-
-
-_was_pinned: set[str] = set()
+    lists: dict[str, dict[str, Any]] = {"contexts": {}, "clusters": {}, "users": {}}
+    for each in (*context.others, context):
+        entries = nowhere if each.refusal(allowed) else each.entries
+        link = {"cluster": entries["clusters"]["name"], "user": entries["users"]["name"]}
+        itself = {"name": each.name or "none", "context": link | {"namespace": each.namespace}}
+        for kind, entry in {"contexts": itself, **entries}.items():
+            lists[kind][entry["name"]] = entry
+    config = {"apiVersion": "v1", "kind": "Config", "current-context": context.name or "none"}
+    data = json.dumps(config | {kind: list(found.values()) for kind, found in lists.items()})
+    path = private_folder() / f"kubeconfig-{zlib.crc32(json.dumps(sorted(allowed)).encode()):08x}"
+    replace_file(path, data.encode())
+    return path

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 
 from devloop.cluster.client import Client, Kind
-from devloop.cluster.informer import Informer
+from devloop.cluster.informer import Informer, OnChange
 from devloop.cluster.ownership import Owner
 from devloop.manifests.objects import Object, ObjectId
 from devloop.manifests.workloads import is_workload
@@ -19,13 +19,19 @@ class Live:
         client: Client,
         owner: Owner,
         tasks: asyncio.TaskGroup,
-        on_change: Callable[[ObjectId, Object | None, Object | None], None],
+        on_change: Callable[[], None],
     ) -> None:
         self._client, self._owner, self._tasks, self._on_change = client, owner, tasks, on_change
         self._informers: dict[tuple[Kind, str], Informer] = {}
+        self._subscribers: dict[ObjectId, OnChange] = {}
 
-    async def watching(self, kind: Kind, key: ObjectId) -> Informer:
+    def unsubscribe(self, key: ObjectId, subscriber: OnChange) -> None:
+        if self._subscribers.get(key) == subscriber:
+            del self._subscribers[key]
+
+    async def watching(self, kind: Kind, key: ObjectId, subscriber: OnChange) -> Informer:
         """Across the cluster where that is allowed, else in the object's namespace."""
+        self._subscribers[key] = subscriber
         for namespace in dict.fromkeys(["", key.namespace]):
             if (informer := self._informers.get((kind, namespace))) is None:
                 changed = functools.partial(self._changed, key)
@@ -47,4 +53,6 @@ class Live:
     def _changed(self, like: ObjectId, old: Object | None, new: Object | None) -> None:
         metadata = (new or old or {})["metadata"]
         key = like._replace(namespace=metadata.get("namespace", ""), name=metadata["name"])
-        self._on_change(key, old, new)
+        if subscriber := self._subscribers.get(key):
+            subscriber(old, new)
+            self._on_change()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 
 from devloop.cluster.client import PODS, ApiError, Client
+from devloop.manifests.masking import secrets
 from devloop.manifests.objects import Object, dig
 from devloop.process.children import OnLine, lines
 
@@ -21,7 +22,7 @@ async def last_lines(client: Client, pod: Object, container: str) -> list[str]:
             async with client.stream(
                 log_path(pod), container=container, tailLines=_OLD_LINES
             ) as log:
-                return [line[:300] async for line in lines(log)]
+                return [secrets.clip(line) async for line in lines(log)]
     return []
 
 

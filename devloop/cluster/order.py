@@ -3,6 +3,7 @@
 from devloop.manifests.objects import ObjectId
 from devloop.manifests.workloads import is_custom, is_workload
 
+TIERS = 4
 _DEFINITIONS = ("Namespace", "CustomResourceDefinition")
 # These send requests to a workload, and would fail them until it is up.
 _INTERCEPTORS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "APIService")
@@ -18,4 +19,4 @@ def tier(key: ObjectId) -> int:
 
 def removal_rank(key: ObjectId) -> int:
     """An operator must outlive its custom resources, to clear their finalizers."""
-    return 0 if is_custom(key) else 4 - tier(key)
+    return 0 if is_custom(key) else TIERS - tier(key)

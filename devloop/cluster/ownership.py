@@ -1,5 +1,6 @@
 """Whose an object is. The marks are on the object itself, written in the same request as it."""
 
+import base64
 import hashlib
 import json
 import os
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from devloop.manifests.masking import is_secret
 from devloop.manifests.objects import Manifest, Object, dig
 from devloop.model.settings import Settings
 
@@ -54,7 +56,7 @@ class Owner:
         for field, ours in (("labels", labels), ("annotations", marks)):
             if isinstance(theirs := metadata.get(field) or {}, dict):
                 metadata[field] = theirs | ours
-        return manifest.body | {
+        return _as_stored(manifest.body) | {
             "metadata": metadata | ({"namespace": namespace} if namespace else {})
         }
 
@@ -77,6 +79,27 @@ def projects_of(live: Object | None) -> list[str]:
 
 def annotation(live: Object | None, name: str) -> str:
     return str(dig(live, "metadata", "annotations", name) or "")
+
+
+def uid(live: Object) -> str:
+    return str(live["metadata"]["uid"])
+
+
+def is_terminating(live: Object) -> bool:
+    return "deletionTimestamp" in live["metadata"]
+
+
+def _as_stored(body: Object) -> Object:
+    """A Secret's `stringData` becomes `data`. Applied as it is, a removed key would stay."""
+    plain, data = body.get("stringData"), body.get("data") or {}
+    if not (is_secret(body) and isinstance(plain, dict) and isinstance(data, dict)):
+        return body
+    if not all(isinstance(value, str) for value in plain.values()):
+        return body  # the server will say what is wrong with it
+    encoded = {k: base64.b64encode(v.encode(errors="replace")).decode() for k, v in plain.items()}
+    return {key: value for key, value in body.items() if key != "stringData"} | {
+        "data": data | encoded
+    }
 
 
 def is_kept(live: Object) -> bool:
@@ -107,13 +130,13 @@ def _unite(target: Object, fields: Object) -> None:
 
 def is_current(live: Object, manifest: Manifest) -> bool:
     """Applied from this very manifest, and no rendered field has since been changed by hand."""
-    if annotation(live, DIGEST) != manifest.digest or dig(live, "metadata", "deletionTimestamp"):
+    if annotation(live, DIGEST) != manifest.digest:
         return False
     entries = [e for e in dig(live, "metadata", "managedFields") or [] if not e.get("subresource")]
     if manifest.id.kind == "CustomResourceDefinition" and len(entries) == 1:
         return True  # spares parsing the largest objects
     ours = next((entry["fieldsV1"] for entry in entries if entry["manager"] == MANAGER), None)
-    return ours is not None and _owns(ours, manifest.body)
+    return ours is not None and _owns(ours, _as_stored(manifest.body))
 
 
 def _owns(fields: Object, value: Any) -> bool:

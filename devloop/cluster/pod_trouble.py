@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from devloop.cluster.pods import container_statuses
 from devloop.cluster.readiness import condition
 from devloop.diagnostics.catalogue import catalogue
+from devloop.manifests.masking import secrets
 from devloop.manifests.objects import FieldPath, Object, dig, walk
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
@@ -62,7 +63,7 @@ def _container_trouble(pod: Object, status: Object, warnings: list[Object]) -> P
     if waiting.get("reason") in _PULL_FAILURES:
         message = f"the image {dig(spec, *at, 'image')} cannot be pulled"
         fix = "check its name and tag, and the cluster's access to the registry"
-        notes = (f"ImagePullBackOff: {waiting.get('message', waiting['reason'])[:400]}",)
+        notes = (f"ImagePullBackOff: {secrets.clip(waiting.get('message', waiting['reason']))}",)
         return PodTrouble("pod-image", message, (*at, "image"), fix, notes)
     if waiting.get("reason") in _CONFIG_FAILURES:
         return _missing_config(spec, at, waiting.get("message", ""))
@@ -87,7 +88,7 @@ def _container_trouble(pod: Object, status: Object, warnings: list[Object]) -> P
         return None
     loops = spec.get("restartPolicy") != "Never"
     notes = ("it is restarted with growing pauses (CrashLoopBackOff)",) * loops
-    notes += tuple(filter(None, [ended.get("message", "")[:400]]))
+    notes += tuple(filter(None, [secrets.clip(ended.get("message", ""))]))
     if ended.get("reason") == "OOMKilled":
         message = f"container {name} ran out of memory"
         return PodTrouble(

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 
-from devloop.cluster.client import PODS, Client, Kind
+from devloop.cluster.client import PODS, ApiError, Client, Kind
+from devloop.cluster.guards import owner_of
 from devloop.cluster.informer import Informer
-from devloop.cluster.removal import owner_of
+from devloop.cluster.ownership import uid
 from devloop.manifests.objects import Object, dig
 
 _EVENTS = Kind("v1", "Event", "events", True)
@@ -84,21 +85,16 @@ class Pods:
         self._on_change()
 
     async def _climb(self, reference: Object, namespace: str, found: set[str]) -> None:
-        owner = await owner_of(self._client, reference, namespace)
+        try:
+            owner = await owner_of(self._client, reference, namespace)
+        except ApiError:
+            return
         for above in dig(owner, "metadata", "ownerReferences") or []:
             if above["uid"] not in found:
                 found.add(above["uid"])
                 self._by_ancestor = None
                 self._on_change()
                 await self._climb(above, namespace, found)
-
-
-def uid(body: Object) -> str:
-    return str(body["metadata"]["uid"])
-
-
-def is_leaving(pod: Object) -> bool:
-    return "deletionTimestamp" in pod["metadata"]
 
 
 def container_statuses(pod: Object) -> list[Object]:

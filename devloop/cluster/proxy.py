@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import os
 import re
+import signal
 from collections.abc import AsyncIterator
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from devloop.cluster.http import Pool
 from devloop.cluster.kubeconfig import KubeContext, pinned
-from devloop.process import children
+from devloop.process import children, groups
 from devloop.process.files import private_folder
 
 _RESTART_AFTER = 0.5
@@ -22,6 +24,7 @@ class Proxy:
         self.pool = Pool(private_folder() / "api")
         self.last_error = ""
         self.started = asyncio.Event()
+        self._process: asyncio.subprocess.Process | None = None
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -33,20 +36,26 @@ class Proxy:
             task.cancel()
             await asyncio.wait([task])
 
+    def take_up_new_login(self) -> None:
+        if self.context.refresh() and self._process:
+            groups.send(self._process.pid, signal.SIGTERM)
+
     async def _keep_running(self) -> None:
         # The default filter would refuse exec, and any pod or namespace with such a name.
         options = [f"--unix-socket={self.pool.socket}", "--reject-paths=^$"]
         argv = [str(self.kubectl), f"--context={self.context.name}", "proxy", *options]
-        env = {**os.environ, "KUBECONFIG": pinned(self.context, allowed=True)}
         while True:
             self.pool.socket.unlink(missing_ok=True)
+            self.pool.prefix = urlsplit(self.context.server).path.rstrip("/")
             try:
-                async with children.child(argv, env=env, merge_stderr=True) as process:
-                    async for line in children.lines(children.chunks(process.stdout)):
+                env = {**os.environ, "KUBECONFIG": str(pinned(self.context, [self.context.name]))}
+                async with children.child(argv, env=env, merge_stderr=True) as self._process:
+                    async for line in children.lines(children.chunks(self._process.stdout)):
                         if line.startswith("Starting to serve"):
                             self.started.set()
                         else:
                             self.last_error = _LOG_PREFIX.sub("", line)
+                self.last_error = self.last_error or "kubectl proxy stopped"
             except OSError as error:
                 self.last_error = f"kubectl cannot be run: {error.strerror}"
             self.started.set()

@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable, Iterable
 
 from devloop.cluster.applier import Applier
+from devloop.cluster.client import ApiError
+from devloop.cluster.guards import config_in_use
 from devloop.cluster.order import removal_rank
 from devloop.cluster.record import Entry
-from devloop.cluster.removal import Removal, Remover, config_in_use, removal_diagnostics
+from devloop.cluster.removal import Removal, Remover, removal_diagnostics
 from devloop.diagnostics import Problem
 from devloop.manifests.objects import ObjectId
 from devloop.model.events import Action
@@ -33,7 +35,8 @@ class Pruner:
 
     def __init__(self, applier: Applier, rendered: Callable[[], Iterable[ObjectId] | None]) -> None:
         self._applier, self._rendered = applier, rendered
-        self._client, self._record = applier.client, applier.record
+        self._with = applier.services
+        self._client, self._record = self._with.client, self._with.record
         self._woken = asyncio.Event()
         self._absent_since: dict[str, float] = {}
         self._withheld: dict[str, tuple[float, Removal]] = {}
@@ -61,10 +64,12 @@ class Pruner:
         if (rendered := self._rendered()) is None:
             return None
         present = possible_keys([*rendered, *self._applier.slots], self._client.namespace)
-        ours = (
-            e for e in self._record.entries.values() if e.variant == self._applier.owner.variant
-        )
-        return [entry for entry in ours if entry.key not in present]
+        ours = (e for e in self._record.entries.values() if e.variant == self._with.owner.variant)
+        return [
+            entry
+            for entry in ours
+            if entry.key not in present and not entry.is_elsewhere(self._client.namespace)
+        ]
 
     async def _round(self) -> float | None:
         """Returns how long to wait before the next one."""
@@ -80,7 +85,7 @@ class Pruner:
         in_use = await self._in_use(due)
         with contextlib.suppress(Problem):  # the applier reports an unusable record
             await self._remove([entry for entry in due if entry not in in_use])
-        self._applier.report(self, removal_diagnostics([r for _, r in self._withheld.values()]))
+        self._with.report(self, removal_diagnostics([r for _, r in self._withheld.values()]))
         self.is_due = bool(waiting) or self._woken.is_set()
         if waiting:
             return max(
@@ -91,19 +96,21 @@ class Pruner:
     async def _in_use(self, entries: list[Entry]) -> list[Entry]:
         hashed = [entry for entry in entries if entry.key.unhashed != entry.key]
         namespaces = {entry.key.namespace for entry in hashed}
-        used = {namespace: await config_in_use(self._client, namespace) for namespace in namespaces}
+        try:
+            used = {home: await config_in_use(self._client, home) for home in namespaces}
+        except ApiError:
+            return hashed
         return [e for e in hashed if (e.key.kind, e.key.name) in used[e.key.namespace]]
 
     async def _remove(self, entries: list[Entry]) -> None:
         if not entries:
             return
-        applier = self._applier
         await self._record.read()  # a loop with other arguments may have added to it
         others = {
-            e.key for e in self._record.entries.values() if e.variant != applier.owner.variant
+            e.key for e in self._record.entries.values() if e.variant != self._with.owner.variant
         }
         await self._record.drop(entry for entry in entries if entry.key in others)
-        remover = Remover(self._client, applier.owner, applier.settings.delete_data)
+        remover = Remover(self._client, self._with.owner, self._with.settings.delete_data)
         ordered = sorted((e for e in entries if e.key not in others), key=_rank)
         for _, group in itertools.groupby(ordered, _rank):
             still_absent = set(self._absent() or ())
@@ -118,9 +125,9 @@ class Pruner:
                         removal,
                     )
                 elif removal.outcome != "gone":
-                    applier.on_action(Action(removal.outcome, removal.entry.key, removal.reason))
+                    self._with.on_action(Action(removal.outcome, removal.entry.key, removal.reason))
             # One that came back meanwhile has been applied again, and must stay recorded.
-            present = possible_keys(applier.slots, self._client.namespace)
+            present = possible_keys(self._applier.slots, self._client.namespace)
             await self._record.drop(
                 r.entry for r in removals if r.is_final and r.entry.key not in present
             )

@@ -25,6 +25,8 @@ class Entry:
     api_version: str
     variant: str
     resource: str
+    # The manifest names no namespace, so this entry belongs to runs with this default one.
+    by_default: bool = False
     # Of a Job or Pod: the digest that ran to its end, and so must not run again.
     finished: str = ""
 
@@ -32,13 +34,23 @@ class Entry:
     def name(self) -> str:
         return short_hash(*self.key, self.variant)
 
+    def is_elsewhere(self, default_namespace: str) -> bool:
+        return self.by_default and self.key.namespace != default_namespace
+
     def encode(self) -> str:
-        fields = [self.api_version, *self.key[1:], self.variant, self.resource, self.finished]
+        fields = [
+            self.api_version,
+            *self.key[1:],
+            self.variant,
+            self.resource,
+            self.by_default,
+            self.finished,
+        ]
         return json.dumps(fields, separators=(",", ":"))
 
     @classmethod
     def decode(cls, text: str) -> "Entry":
-        api_version, kind, namespace, name, *rest = map(str, json.loads(text))
+        api_version, kind, namespace, name, *rest = json.loads(text)
         return cls(
             ObjectId(api_version.rpartition("/")[0], kind, namespace, name), api_version, *rest
         )
@@ -47,7 +59,7 @@ class Entry:
 class Record:
     def __init__(self, client: Client, owner: Owner) -> None:
         self._client = client
-        self._id = short_hash(owner.project, client.namespace)
+        self._id = owner.project
         self._name = f"devloop-{self._id}"
         self._home: str | None = None
         self._lock = asyncio.Lock()
@@ -59,10 +71,15 @@ class Record:
     async def read(self) -> None:
         async with self._lock:
             for namespace in [self._home] if self._home else await self._likely_homes():
-                with contextlib.suppress(ApiError):
-                    if found := await self._client.get(CONFIG_MAPS.path(namespace, self._name)):
-                        self._home, self.entries = namespace, self._decoded(found)
-                        return
+                try:
+                    found = await self._client.get(CONFIG_MAPS.path(namespace, self._name))
+                except ApiError as error:
+                    if error.status == 403:
+                        continue
+                    raise self._unusable(error) from None
+                if found:
+                    self._home, self.entries = namespace, self._decoded(found)
+                    return
 
     async def add(self, entry: Entry) -> None:
         await self._write({entry.name: entry})
@@ -88,7 +105,8 @@ class Record:
             )
         except ApiError:
             return self._homes
-        return [item["metadata"]["namespace"] for item in found]
+        homes = [item["metadata"]["namespace"] for item in found]
+        return sorted(homes, key=lambda home: home != self._client.namespace)
 
     async def _write(self, changes: dict[str, Entry | None]) -> None:
         """Changes that arrive while a write is under way share the next one."""
@@ -112,7 +130,7 @@ class Record:
             )
         except ApiError as error:
             if error.status != 404:
-                raise self._unwritable(error) from None
+                raise self._unusable(error) from None
             return False
         return True
 
@@ -131,15 +149,15 @@ class Record:
                     continue
             self._home = namespace
             return
-        raise self._unwritable(errors[0])
+        raise self._unusable(errors[0])
 
-    def _unwritable(self, error: ApiError) -> Problem:
+    def _unusable(self, error: ApiError) -> Problem:
         return Problem(
             Diagnostic(
                 "record-unusable",
-                "devloop cannot write its record of what it applies, so it applies nothing new",
+                "devloop cannot use its record of what it applies, so it changes nothing new",
                 notes=(error.message,),
-                help="pass --namespace with one in which you may write ConfigMaps",
+                help="it needs a namespace in which you may write ConfigMaps: see --namespace",
             )
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from devloop.cluster.client import ApiError, Client, Kind
 from devloop.diagnostics import Diagnostic, listing, nearest
-from devloop.manifests.masking import HIDDEN, is_secret
+from devloop.manifests.masking import HIDDEN, is_secret, secrets
 from devloop.manifests.objects import FieldPath, Manifest, dig, walk
 from devloop.model.config import Origin
 
@@ -18,6 +18,9 @@ _TRANSIENT = re.compile(
     r"failed calling webhook|conversion webhook|is being terminated|has been modified"
     r"|error looking up service account|etcdserver|not yet ready|is terminating"
 )
+_DOES_NOT_FIT = re.compile(
+    r"typed patch|failed to convert|failed to prune|error decoding|too large"
+)
 _SCHEMA_ERROR = re.compile(r"(?m)(?:^\s*|: )(\.[^\s:]*(?:\[.*?\][^\s:]*)*): (.*)$")
 _UNKNOWN_FIELD = re.compile(r'unknown field \\?"(.*?)\\?"')
 _GO_FIELD = re.compile(r"Go struct field \w*((?:\.\w+)+)")
@@ -25,7 +28,9 @@ _MOST_CAUSES = 5
 
 
 def is_transient(error: ApiError) -> bool:
-    return error.status in (408, 503, 504) or bool(_TRANSIENT.search(error.message))
+    """The server answers 500 both when it fails and when an object does not fit its schema."""
+    is_servers_fault = error.status >= 500 and not _DOES_NOT_FIT.search(error.message)
+    return is_servers_fault or error.status == 408 or bool(_TRANSIENT.search(error.message))
 
 
 def is_immutable(error: ApiError) -> bool:
@@ -53,6 +58,11 @@ def faults(error: ApiError, manifest: Manifest) -> list[tuple[FieldPath, str]]:
 async def explain_rejection(
     client: Client, kind: Kind | None, error: ApiError, manifest: Manifest, origin: Origin
 ) -> list[Diagnostic]:
+    if is_transient(error):
+        message = f"the cluster cannot take {manifest.id} now: {_tidy(error.message, manifest)}"
+        return [
+            Diagnostic("apply-refused", message, origin.locate(manifest), help="try again later")
+        ]
     if error.status in (403, 404) and "admission webhook" not in error.message:
         fix = "ask for the right, or leave the object out"
         if error.status == 404 or " cannot " not in error.message:
@@ -97,7 +107,7 @@ def _tidy(text: str, manifest: Manifest) -> str:
         text = re.sub(
             r"(?s)(got|value:|value|patch:) .*?(: (?=[a-z][a-z ']+$)|$)", rf"\1 {HIDDEN}\2", text
         )
-    return text.partition("\n")[0][:400]
+    return secrets.clip(text).partition("\n")[0]
 
 
 def _path(body: Any, written: str) -> FieldPath:

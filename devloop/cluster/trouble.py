@@ -32,12 +32,13 @@ def waiting_diagnostic(manifest: Manifest, origin: Origin, wait: Retry) -> Diagn
 
 
 def immutable_diagnostic(manifest: Manifest, origin: Origin, needed: NeedsRecreating) -> Diagnostic:
+    if needed.error is None:
+        message, fix = f"{manifest.id} cannot run again: {needed.obstacle}", "delete it yourself"
+        return Diagnostic("apply-refused", message, origin.locate(manifest), help=fix)
     path, reason = faults(needed.error, manifest)[0]
     fix = "undo the change; or press R or pass --recreate, to delete the object and create it anew"
     if needed.obstacle:
-        fix = (
-            f"undo the change; {needed.obstacle}, so re-creating it takes --recreate --delete-data"
-        )
+        fix = f"undo the change, or delete the object yourself: {needed.obstacle}"
     return Diagnostic(
         "immutable-field",
         f"{spelt(path)} of {manifest.id} cannot be changed in place",

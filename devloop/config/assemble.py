@@ -23,16 +23,22 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
     manifests: list[Manifest] = []
     objects: dict[ObjectId, Manifest] = {}
     origins: dict[ObjectId, Source] = {}
+    namespace = context.session.kube.namespace
+    # An object that names no namespace is the same as one that names the default.
+    seen: dict[tuple[str, ...], ObjectId] = {}
     for source, allow_duplicates in context.state(Registered).sources:
         for manifest in source.output().manifests:
-            if manifest.id in objects and not allow_duplicates:
-                raise Problem(_twice(objects[manifest.id], origins[manifest.id], manifest, source))
+            group, kind, home, name = manifest.id
+            first = seen.setdefault((group, kind, home or namespace, name), manifest.id)
+            if first in objects and not allow_duplicates:
+                raise Problem(_twice(objects[first], origins[first], manifest, source))
+            if first != manifest.id:
+                objects.pop(first, None)
             manifests.append(manifest)
             objects[manifest.id], origins[manifest.id] = manifest, source
 
     deployment, images = context.state(Deployment), declared_images(context)
     secrets.in_logs = deployment.scrub_logs
-    namespace = context.session.kube.namespace
     workloads = [
         key for key, m in objects.items() if is_workload(key) or images.is_workload_kind(m)
     ]
@@ -41,15 +47,19 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
         resources = {name: _with_images(r, objects, images) for name, r in resources.items()}
         used = {name for resource in resources.values() for name in resource.images}
         notes += unused_image_warnings(images, used, deployment.unused_images)
+    settings = context.session.settings
+    # As in Tilt, arguments that the Devfile does not parse name resources.
+    named = (*settings.resources, *(() if context.state(Selection).parsed else settings.args))
     return Config(
         tuple(manifests),
         objects,
         origins,
         resources,
-        _enabled(context, resources),
+        _enabled(context, resources, named),
+        named,
         images,
         namespace,
-        context.context_allowed,
+        frozenset(context.allowed_contexts),
         deployment.limits,
         partial,
     )
@@ -67,10 +77,10 @@ def _with_images(resource: Resource, objects: dict[ObjectId, Manifest], images: 
     return replace(resource, images=tuple(dict.fromkeys(names)))
 
 
-def _enabled(context: Context, resources: dict[str, Resource]) -> dict[str, Resource]:
-    settings, selection = context.session.settings, context.state(Selection)
-    # As in Tilt, arguments that the Devfile does not parse name resources.
-    names = [*settings.resources, *(() if selection.parsed else settings.args)]
+def _enabled(
+    context: Context, resources: dict[str, Resource], names: tuple[str, ...]
+) -> dict[str, Resource]:
+    selection = context.state(Selection)
     if names:
         chosen = selected(resources, names, None)
     elif selection.enabled is not None:

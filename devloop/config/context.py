@@ -51,7 +51,7 @@ class Context:
     # What had changed before the first command or write, if there has been one.
     changed_before_effects: set[Path] | None = None
     in_builtin: bool = False
-    context_allowed: bool = False
+    allowed_contexts: set[str] = field(default_factory=set)
     _state: dict[type, Any] = field(default_factory=dict)
 
     def state(self, family: type[T]) -> T:
@@ -113,7 +113,6 @@ class Context:
         """A command or a write may change what earlier calls read, so they finish first."""
         for source in self.sources:
             source.output()
-        self.session.pin(self.context_allowed)
         if self.changed_before_effects is None:
             self.changed_before_effects = self.changed()
 

@@ -107,7 +107,7 @@ class Load:
 
     def _evaluate(self) -> None:
         context = self.context
-        _ = self._session.kube  # fixed before the Devfile can change the environment
+        self._session.pin()
         token = active.set(context)
         try:
             with python_io.tracking(context):
@@ -125,8 +125,8 @@ class Load:
             else:
                 self._error = explain_exception(error, context)
         self._settle_effects()
-        if not self._error and self._session.settings.command != "render":
-            self._session.pin(context.context_allowed)
+        if not self._error:
+            self._session.pin(context.allowed_contexts)
         self._evaluated = True
 
     def _settle_effects(self) -> None:

@@ -45,9 +45,10 @@ def selected(
             _no_such_resource(name, resources, where)
     queue = list(names)
     for name in queue:
-        queue += [other for other in resources[name].depends_on if other not in queue]
-    if UNCATEGORIZED in resources and any(resources[name].needs_cluster for name in queue):
-        queue.append(UNCATEGORIZED)
+        shared = (
+            [UNCATEGORIZED] if UNCATEGORIZED in resources and resources[name].needs_cluster else []
+        )
+        queue += [other for other in (*resources[name].depends_on, *shared) if other not in queue]
     return set(queue)
 
 

@@ -14,6 +14,10 @@ class Board:
     def of(self, owner: object) -> list[Diagnostic]:
         return list(self._standing.get(owner, {}).values())
 
+    def close(self) -> None:
+        """What goes when everything stops has not been resolved."""
+        self._emit = lambda _: None
+
     def all(self) -> list[Diagnostic]:
         return [found for owner in self._standing for found in self.of(owner)]
 

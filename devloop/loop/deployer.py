@@ -5,9 +5,9 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
-from devloop.cluster.applier import Wanted
+from devloop.cluster.slot import Wanted
 from devloop.config.session import Session
-from devloop.diagnostics import listing
+from devloop.diagnostics import Diagnostic, listing
 from devloop.loop.board import Board
 from devloop.loop.changes import Changes
 from devloop.loop.images import ImageKeeper
@@ -17,7 +17,7 @@ from devloop.loop.task_unit import TaskUnit
 from devloop.loop.unit import Shared, Unit
 from devloop.manifests.objects import Manifest, ObjectId
 from devloop.model.config import Config
-from devloop.model.events import Action, Deployed, ResourceStatus
+from devloop.model.events import Action, Deployed, Reported, ResourceStatus
 
 # A pass over all resources rests this many times as long as it took.
 _REST = 4
@@ -67,6 +67,10 @@ class Deployer:
             unit.resource, self._units[name] = resource, unit
         for unit in old.values():
             unit.close()
+            if (task := unit.resource.task) and task.delete and unit.started:
+                message = f"{unit.resource.name} is no longer deployed, but what it applied stays"
+                fix = f"to remove that, run `{task.delete}`"
+                self._session.emit(Reported(Diagnostic("resource-warning", message, help=fix)))
         if self._task_files is None and any(
             r.task and r.task.deps for r in config.enabled.values()
         ):
@@ -107,7 +111,16 @@ class Deployer:
 
     def _rendered(self) -> Iterable[ObjectId] | None:
         config = self._config
-        return config.objects if config and not config.partial and self._is_current() else None
+        tasks = self._task_units()
+        if (
+            not config
+            or config.partial
+            or not self._is_current()
+            or any(u.may_apply_more for u in tasks)
+        ):
+            return None
+        # An object may have moved from the render to a custom deploy.
+        return [*config.objects, *(key for unit in tasks for key in unit.objects)]
 
     async def _run(self) -> None:
         while True:

@@ -1,6 +1,7 @@
 """`devloop up` and `devloop ci`: every good render goes to the cluster, the diff and the file."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any
@@ -51,8 +52,9 @@ class Engine:
                     self._deployer = Deployer(
                         self._session, self._board, tasks, self._log, self._is_current
                     )
-                async for reload in self._reloader.reloads():
-                    await self._publish(reload)
+                with contextlib.closing(self._board):
+                    async for reload in self._reloader.reloads():
+                        await self._publish(reload)
         finally:
             self._reloader.close()
 
@@ -65,7 +67,7 @@ class Engine:
             if config is None or deployer is None:
                 continue
             if config.needs_cluster and (
-                refusal := self._session.kube.refusal(config.context_allowed)
+                refusal := self._session.kube.refusal(config.allowed_contexts)
             ):
                 raise Problem(replace(refusal, fatal=True))
             if failure := verdict.failure(deployer.statuses, self._board.all(), config.limits):

@@ -47,7 +47,7 @@ class Link:
     def update(self, config: Config) -> None:
         self._config = config
         self._loaded.set()
-        refusal = self._session.kube.refusal(config.context_allowed)
+        refusal = self._session.kube.refusal(config.allowed_contexts)
         self._shared.board.set(self, [refusal] if refusal and config.needs_cluster else [])
         if refusal:
             self.obstacle = (
@@ -61,7 +61,7 @@ class Link:
         ):
             self._task = self._shared.tasks.create_task(self._run())
         if cluster := self._shared.cluster:
-            cluster.applier.record.other_homes = config.namespaces
+            cluster.applier.services.record.other_homes = config.namespaces
 
     @property
     def is_connecting(self) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from devloop.cluster.applier import Slot, Wanted
-from devloop.cluster.pods import uid
+from devloop.cluster.ownership import uid
 from devloop.cluster.readiness import is_observed, readiness
+from devloop.cluster.slot import Slot, Wanted
 from devloop.config.grouping import config_of
 from devloop.diagnostics import Span, count
 from devloop.loop.resource_pods import newest_revision, pods_are_ready

@@ -8,8 +8,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from devloop.cluster.client import Client
 from devloop.cluster.forward import Forwarder
 from devloop.cluster.logs import LogFollower, last_lines
+from devloop.cluster.ownership import is_terminating, uid
 from devloop.cluster.pod_trouble import PodTrouble, pod_trouble
-from devloop.cluster.pods import Pods, container_statuses, is_leaving, uid
+from devloop.cluster.pods import Pods, container_statuses
 from devloop.cluster.readiness import holds
 from devloop.diagnostics import Diagnostic, Span
 from devloop.loop.board import Board
@@ -46,7 +47,7 @@ class ResourcePods:
                         pod["metadata"]["name"].rpartition("-")[2],
                         status["name"],
                     ]
-                    shown = (True, sum(not is_leaving(p) for p in pods) > 1, len(statuses) > 1)
+                    shown = (True, sum(not is_terminating(p) for p in pods) > 1, len(statuses) > 1)
                     source = "/".join(part for part, show in zip(parts, shown, strict=True) if show)
                     show = functools.partial(self._log, source)
                     self._followers[key] = LogFollower(
@@ -126,7 +127,9 @@ class ResourcePods:
             self._forwarders.pop(forward)[1].cancel()
         running = [pod for pod in pods if dig(pod, "status", "phase") == "Running"]
         best = max(
-            reversed(running), key=lambda p: (not is_leaving(p), holds(p, "Ready")), default=None
+            reversed(running),
+            key=lambda p: (not is_terminating(p), holds(p, "Ready")),
+            default=None,
         )
         for forward in resource.port_forwards:
             if forward not in self._forwarders:
@@ -143,7 +146,7 @@ def newest_revision(pods: Sequence[Object]) -> list[Object]:
         owner = dig(pod, "metadata", "ownerReferences", 0, "uid")
         return owner, dig(pod, "metadata", "labels", "controller-revision-hash")
 
-    staying = [pod for pod in pods if not is_leaving(pod)]
+    staying = [pod for pod in pods if not is_terminating(pod)]
     return [pod for pod in staying if revision(pod) == revision(staying[-1])]
 
 

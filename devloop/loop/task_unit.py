@@ -6,13 +6,14 @@ import functools
 from pathlib import Path
 
 from devloop.cluster.client import ApiError
-from devloop.cluster.pods import uid
+from devloop.cluster.ownership import uid
 from devloop.diagnostics import Problem
 from devloop.loop import commands
 from devloop.loop.resource_pods import newest_revision, pods_are_ready
 from devloop.loop.server import serve
 from devloop.loop.unit import Shared, Unit
 from devloop.manifests.masking import is_secret, secrets
+from devloop.manifests.objects import ObjectId
 from devloop.manifests.workloads import is_workload
 from devloop.manifests.yaml_file import YamlFile
 from devloop.model.events import ResourceState
@@ -35,6 +36,7 @@ class TaskUnit(Unit):
         # Of a custom deploy: the uid of each object that it applied, and whether any runs pods.
         self._applied: list[str] = []
         self._has_pods = False
+        self.objects: list[ObjectId] = []
 
     @property
     def task(self) -> Task:
@@ -48,6 +50,10 @@ class TaskUnit(Unit):
     @property
     def blocks_others(self) -> bool:
         return self.task.exclusive and bool(self.task.update) and self.is_running
+
+    @property
+    def may_apply_more(self) -> bool:
+        return bool(self.task.delete and (self.is_running or self.is_due or self._failure))
 
     def advance(self) -> None:
         references = [self.shared.images.state(name).reference for name in self.resource.images]
@@ -171,7 +177,7 @@ class TaskUnit(Unit):
                     key = cluster.client.resolve(manifest.id, kind)
                     cluster.pods.watch(key.namespace or cluster.client.namespace)
                     applied += map(uid, filter(None, [await cluster.client.get(kind.path_of(key))]))
-        self._applied = applied
+        self._applied, self.objects = applied, [manifest.id for manifest in manifests]
         self._has_pods = any(is_workload(m.id) and m.id.kind != "CronJob" for m in manifests)
 
     def _probed(self, fault: str) -> None:

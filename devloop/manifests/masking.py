@@ -66,6 +66,10 @@ class Secrets:
                 text = text.replace(value, HIDDEN)
         return _URL_PASSWORD.sub(HIDDEN, text) if "@" in text else text
 
+    def clip(self, text: str, most: int = 400) -> str:
+        """Masked first, since the start of a long value would no longer be recognised."""
+        return self.mask(text)[:most]
+
     def mask_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
         return replace(
             diagnostic,

@@ -35,9 +35,9 @@ def _slip(error: YamlError, span: Span, opened: Span | None) -> tuple[Span, str,
         return span, problem, "save the file as UTF-8"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return span, "a tab indents this line", "indent with spaces"
-    for at in (span, opened):
-        if at and (odd := _LOOKS_LIKE_A_SPACE.search(at.text)):
-            at = Span(at.path, at.line, odd.start() + 1, 1, source=at.source)
+    for suspect in filter(None, (span, opened)):
+        if odd := _LOOKS_LIKE_A_SPACE.search(suspect.text):
+            at = Span(span.path, suspect.line, odd.start() + 1, 1, source=span.source)
             return at, f"U+{ord(odd[0]):04X} only looks like a space", "type an ordinary space"
     if line.startswith("```"):
         return span, "a Markdown fence was pasted with it", "remove the lines of backticks"

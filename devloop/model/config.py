@@ -24,10 +24,12 @@ class Config:
     # Each after those that it depends on. `enabled` are the ones that this run deploys.
     resources: Mapping[str, Resource]
     enabled: Mapping[str, Resource]
+    # The resources that the command line names.
+    named: tuple[str, ...]
     images: Images
     # For objects that name none.
     namespace: str
-    context_allowed: bool
+    allowed_contexts: frozenset[str]
     limits: Limits
     # The Devfile stopped early with exit(), so an absence from `objects` means nothing.
     partial: bool

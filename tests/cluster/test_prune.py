@@ -160,10 +160,10 @@ def test_a_kill_in_the_middle_of_an_apply_orphans_nothing(ns, project, put):
 
 def test_a_record_of_a_newer_format_is_left_alone(ns, project, put, golden):
     put(A)
-    project.run("ci", "--project", "p")
+    project.run("ci", "--project", ns.name)
     (record,) = {item["metadata"]["name"] for item in ns.get("configmaps")["items"]} - {"a"}
     ns.change("PATCH", f"configmaps/{record}", {"data": {"format": "2"}})
-    result = project.run("down", "--project", "p")
+    result = project.run("down", "--project", ns.name)
     golden("record-unusable", result.err.replace(record, "devloop-ID").replace(ns.name, "test"))
     assert ns.names() == {"a"}
 
@@ -173,8 +173,8 @@ def test_a_record_of_format_1_opens(ns, project, put):
     ns.log_in(namespace="default")
     label = "devloop/project-a3c1bfe5f3a6"
     ns.change("POST", "configmaps", {"metadata": {"name": "a", "labels": {label: ""}}})
-    entry = ["v1", "ConfigMap", ns.name, "a", "4f53cda1", "uncategorized", ""]
-    metadata = {"name": "devloop-fe4b09618a08", "labels": {"devloop/record": "fe4b09618a08"}}
+    entry = ["v1", "ConfigMap", ns.name, "a", "4f53cda1", "uncategorized", False, ""]
+    metadata = {"name": "devloop-a3c1bfe5f3a6", "labels": {"devloop/record": "a3c1bfe5f3a6"}}
     record = {"metadata": metadata, "data": {"format": "1", "entry": json.dumps(entry)}}
     ns.server.request("POST", "/api/v1/namespaces/default/configmaps", record)
     put()
@@ -194,7 +194,7 @@ def test_down_removes_dependents_first(ns, project, put):
 
 def test_a_deletion_that_fails_is_reported(ns, project, put, golden):
     put(A)
-    project.run("ci", "--project", "p")
+    project.run("ci", "--project", ns.name)
     rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{ns.name}"
     rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]}
     ns.server.request("POST", f"{rbac}/roles", {"metadata": {"name": "r"}, "rules": [rule]})
@@ -204,6 +204,6 @@ def test_a_deletion_that_fails_is_reported(ns, project, put, golden):
     }
     ns.server.request("POST", f"{rbac}/rolebindings", {"metadata": {"name": "r"}, **binding})
     ns.log_in(user="limited")
-    result = project.run("down", "--project", "p")
+    result = project.run("down", "--project", ns.name)
     assert result.code == 1
     golden("delete-failed", result.out.replace(ns.name, "test"))

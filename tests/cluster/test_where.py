@@ -48,9 +48,25 @@ def test_local_cannot_reach_a_refused_context(ns, project):
     assert result.code == 1
     assert 'allow_k8s_contexts("prod")' in result.err
     project.render('import os\nos.system("kubectl --context prod create configmap sneaked")')
+    project.render(
+        'import os, subprocess\nsubprocess.run("kubectl create cm sneaked", shell=True, env={**os.environ})'
+    )
     assert ns.names() == set()
     assert project.render('allow_k8s_contexts(["prod"])\n' + SNEAK).code == 0
     assert ns.names() == {"sneaked"}
+
+
+def test_a_local_context_does_not_open_the_others(ns, project):
+    config, prod = (
+        ns.server.kubeconfig(ns.name),
+        ns.server.kubeconfig(ns.name, cluster="prod", context="prod"),
+    )
+    for kind in ("contexts", "clusters"):
+        config[kind] += prod[kind]
+    (project.base / "kubeconfig").write_text(json.dumps(config))
+    sneak = SNEAK.replace("kubectl", "kubectl --context prod")
+    assert project.render(sneak).code == 1
+    assert project.render('allow_k8s_contexts("prod")\n' + sneak).code == 0
 
 
 def test_no_kubeconfig_means_no_cluster_even_inside_a_pod(ns, project, put, golden):

@@ -87,7 +87,9 @@ def test_bad_arguments(project, words):
     ],
 )
 def test_selecting_resources(load, call, enabled):
-    selection = load(f"config.parse()\nconfig.{call}").context.state(Selection)
+    selection = load(f"config.parse()\nconfig.{call}\nlocal_resource('a', 'true')").context.state(
+        Selection
+    )
     assert (selection.enabled, selection.parsed, selection.site.span().line) == (enabled, True, 2)
 
 

@@ -87,3 +87,13 @@ def test_a_devfile_elsewhere_with_an_odd_path(project):
 
 def test_without_a_devfile(project, golden):
     golden("no-devfile", project.run("up").err)
+
+
+@pytest.mark.parametrize(
+    "body", ["kind: Secret\nstringData:\n  a: %s", "data:\n  a: %s\nkind: Secret"]
+)
+def test_a_secret_that_local_prints_is_not_echoed(project, body):
+    project.write({"s.yaml": "apiVersion: v1\nmetadata: {name: s}\n" + body % "c2VjcmV0"})
+    result = project.render('k8s_yaml(local("cat s.yaml; sleep 0.2"))')
+    assert result.names == ["s"]
+    assert "c2VjcmV0" not in result.err

@@ -6,7 +6,7 @@ from tests.support.project import CASES
 
 FOLDER = CASES / "starlark"
 REQUIRED = (FOLDER / "required.txt").read_text().split()
-OTHERS = ["globals_scope", "load_alias_first", "print_and_exit"]
+OTHERS = ["globals_scope", "load_alias_first", "print_and_exit", "type_names"]
 
 
 @pytest.mark.parametrize("name", REQUIRED + OTHERS)

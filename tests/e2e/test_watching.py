@@ -40,7 +40,7 @@ def replace_folder(path, text):
 
 @pytest.fixture
 def loop(app):
-    loop = app.up()
+    loop = app.up("--no-apply")
     loop.next("rendered")
     return loop
 

@@ -24,9 +24,8 @@ class Deployment:
 def allow_k8s_contexts(contexts: str | Sequence[str]) -> None:
     """Let devloop, and the commands after this call, write to these contexts."""
     current = context()
-    if current.session.kube.name in as_list(contexts):
-        current.context_allowed = True
-        current.session.pin(allowed=True)
+    current.allowed_contexts.update(as_list(contexts))
+    current.session.pin(current.allowed_contexts)
 
 
 @builtin

@@ -1,0 +1,62 @@
+"""Single errands on the cluster: a connection for one, `diff`, and the check for `doctor`."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from devloop.cluster.client import ApiError, Client
+from devloop.cluster.compare import compare
+from devloop.cluster.connection import connected, find_kubectl
+from devloop.cluster.ownership import Owner
+from devloop.cluster.record import Record
+from devloop.cluster.slot import Wanted
+from devloop.config.session import Session
+from devloop.diagnostics import Diagnostic, Problem
+from devloop.loop.board import Board
+from devloop.loop.object_unit import Restarts
+from devloop.model.config import Config
+from devloop.model.events import Compared
+
+_PATIENCE = 3.0
+
+
+@contextlib.asynccontextmanager
+async def opened(session: Session, config: Config) -> AsyncIterator[tuple[Client, Owner, Record]]:
+    if refusal := session.kube.refusal(config.allowed_contexts):
+        raise Problem(replace(refusal, fatal=True))
+    report = Board(session.emit).set
+    kubectl = await find_kubectl(session.workshop.toolbox, report)
+    async with connected(kubectl, session.kube, report, _PATIENCE) as client:
+        owner = Owner.of(session.settings)
+        record = Record(client, owner)
+        record.other_homes = config.namespaces
+        try:
+            await record.read()
+            yield client, owner, record
+        except ApiError as error:
+            message, fix = f"the cluster answered with an error: {error.message}", "try again"
+            raise Problem(Diagnostic("cluster-unreachable", message, help=fix)) from None
+
+
+async def server_version(session: Session) -> str:
+    """Only reads, so it needs no allowed context. Raises Problem."""
+    report = Board(session.emit).set
+    kubectl = await find_kubectl(session.workshop.toolbox, report)
+    async with connected(kubectl, session.kube, report, patience=0.5) as client:
+        with contextlib.suppress(ApiError):
+            return str((await client.request("GET", "/version")).get("gitVersion"))
+        return "of unknown version"
+
+
+async def diff_with_cluster(session: Session, config: Config) -> tuple[Compared, list[Diagnostic]]:
+    restarts = Restarts()
+    wanted = [
+        Wanted(restarts.tied(manifest, config, config.objects.__getitem__), "", config.origins[key])
+        for key, manifest in config.objects.items()
+    ]
+    async with opened(session, config) as (client, owner, record):
+        changes, problems = await compare(client, owner, record, wanted, config)
+    name = session.kube.name
+    return Compared(
+        f"context {name}", "cluster", "render", tuple(changes), failed=bool(problems)
+    ), problems
