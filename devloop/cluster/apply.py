@@ -64,7 +64,8 @@ class Apply:
         remover = Remover(self.client, self.owner, delete_data)
         if reason := remover.why_not_ours(live, adopting=True):
             return f"{reason}, so devloop will not delete it"
-        return await remover.why_withheld(self.key, live)
+        reason = await remover.why_withheld(self.key, live)
+        return reason and f"it {reason}" + ("" if delete_data else ", which takes --delete-data")
 
     async def delete(self, live: Object) -> None:
         await delete(self.client, self.kind, self.key, live)

@@ -23,7 +23,7 @@ from devloop.cluster.ownership import (
     uid,
 )
 from devloop.cluster.record import Entry
-from devloop.diagnostics import Diagnostic, listing
+from devloop.diagnostics import Diagnostic, count, listing
 from devloop.manifests.objects import Object, ObjectId, dig
 from devloop.manifests.workloads import is_custom
 
@@ -82,16 +82,16 @@ class Remover:
     async def why_withheld(self, key: ObjectId, live: Object) -> str:
         if self._delete_data:
             inside = await sheltered_by(self._client, key, live)
-            return inside and f"{inside} would go with it, and must stay"
+            return inside and f"holds {inside}, which must stay"
         if key.kind in _HOLD_DATA and not is_custom(key):
-            return "it may hold data, so it takes --delete-data"
+            return "may hold data"
         if key.namespace not in self._claim_owners:
             looking = asyncio.create_task(claim_owners(self._client, key.namespace))
             self._claim_owners[key.namespace] = looking
         owners, saw_all = await self._claim_owners[key.namespace]
         retention = dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
         if retention == "Delete" or uid(live) in owners or (is_custom(key) and not saw_all):
-            return "volume claims may go with it, so it takes --delete-data"
+            return "may take volume claims with it"
         return ""
 
     async def _release(self, kind: Kind, key: ObjectId, live: Object) -> None:
@@ -127,13 +127,19 @@ def removal_diagnostics(removals: list[Removal]) -> list[Diagnostic]:
         for removal in removals
         if removal.outcome == "failed"
     ]
-    if withheld := [removal for removal in removals if removal.outcome == "withheld"]:
+    withheld: dict[str, list[str]] = {}
+    for removal in (removal for removal in removals if removal.outcome == "withheld"):
+        withheld.setdefault(removal.reason, []).append(str(removal.entry.key))
+    if withheld:
         found.append(
             Diagnostic(
                 "deletion-withheld",
-                f"not deleting {listing(str(removal.entry.key) for removal in withheld)}",
-                notes=tuple(f"{r.entry.key}: {r.reason}" for r in withheld[:10]),
-                help="they stay in the record, so a later run can delete them",
+                f"not deleting {count(sum(map(len, withheld.values())), 'object')}",
+                notes=tuple(
+                    f"{listing(sorted(keys, reverse=True), 4)}: {why}"
+                    for why, keys in sorted(withheld.items())
+                ),
+                help="what may hold data is deleted only with --delete-data",
             )
         )
     return found

@@ -1,11 +1,13 @@
 """What each event leaves in the scrollback."""
 
+import itertools
 import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from devloop.diagnostics import count, listing, relative
+from devloop.manifests.objects import ObjectId
 from devloop.model import events
 from devloop.view.diagnostic_text import diagnostic_lines
 from devloop.view.diff_text import diff_lines
@@ -22,6 +24,7 @@ MARKS = {
     "idle": ("○", "dim"),
     "removed": ("-", "dim"),
 }
+_MOST_NAMED = 3
 _SOURCE_COLOURS = ("cyan", "magenta", "blue", "green", "yellow", "bright_cyan", "bright_magenta")
 
 
@@ -70,15 +73,18 @@ def status_line(status: events.ResourceStatus) -> Line:
 
 
 def _deployed(actions: tuple[events.Action, ...]) -> Iterator[Line]:
-    groups: dict[tuple[str, str], list[str]] = {}
+    groups: dict[tuple[str, str], list[ObjectId]] = {}
     for action in actions:
-        groups.setdefault((action.verb, action.reason), []).append(
-            f"{action.id.kind} {action.id.name}"
-        )
-    for (verb, reason), names in groups.items():
-        # What is gone is named in full.
-        what = listing(names, 3 if verb in ("created", "updated") else 50)
+        groups.setdefault((action.verb, action.reason), []).append(action.id)
+    for (verb, reason), keys in groups.items():
+        few = len(keys) <= _MOST_NAMED
+        what = listing(f"{k.kind} {k.name}" for k in keys) if few else count(len(keys), "object")
         yield stamped("→", "cyan", f"{verb} {what}" + (reason and f": {reason}"))
+        if not few and verb not in ("created", "updated"):  # what is gone is named in full
+            for kind, same in itertools.groupby(
+                sorted(keys, key=lambda k: k[1:]), lambda k: k.kind
+            ):
+                yield [(f"  {kind}  ", "bold"), (", ".join(key.name for key in same), "")]
     if not actions:
         yield stamped("→", "cyan", "nothing was deleted")
 

@@ -33,8 +33,8 @@ def test_a_namespace_or_crd_that_holds_what_must_stay(ns, project, put):
     ns.server.request("POST", f"/apis/{group}/v1/namespaces/{ns.name}/things", kept)
     put(claim)
     text = project.run("ci", "--delete-data").out
-    assert "PersistentVolumeClaim data would go with it" in text
-    assert "Thing k would go with it" in text
+    assert "holds PersistentVolumeClaim data" in text
+    assert "holds Thing k" in text
     assert ns.server.request("GET", f"/api/v1/namespaces/{name}")["status"]["phase"] == "Active"
 
 
