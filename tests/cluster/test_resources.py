@@ -1,7 +1,7 @@
 import json
 
 from tests.support.project import eventually
-from tests.support.samples import DEPLOYMENT, JOB, NO_WAIT, config_map
+from tests.support.samples import DEPLOYMENT, JOB, NO_WAIT, config_map, crd, thing
 
 USES = DEPLOYMENT + "          envFrom: [{configMapRef: {name: a}}]\n"
 
@@ -79,3 +79,45 @@ def test_keys_select_trigger_and_re_create(ns, project, put, terminal):
     screen.wait_for("error[immutable-field]")
     screen.press("R")
     screen.wait_for("re-created Deployment web")
+
+
+def test_a_trigger_runs_a_finished_job_again(ns, project, put, terminal):
+    put(JOB)
+    screen = terminal("up")
+    (pod,) = eventually(lambda: ns.names("pods"))
+    ns.change("PATCH", f"pods/{pod}/status", {"status": {"phase": "Succeeded"}})
+    screen.wait_for("completed")
+    first = ns.get("jobs/migrate")["metadata"]["uid"]
+    screen.press("t")
+    screen.wait_for("re-created Job migrate")
+    assert ns.get("jobs/migrate")["metadata"]["uid"] != first
+
+
+def test_a_custom_kind_is_ready_when_its_pods_are(ns, project, put):
+    group = f"{ns.name}.example.test"
+    put(crd(group), thing(group))
+    devfile = """
+        k8s_yaml("all.yaml")
+        k8s_kind("Thing", pod_readiness="wait")
+        k8s_resource("one", labels=["shop"], links=[link("http://localhost:1/", "docs")])
+    """
+    project.write({"Devfile.py": devfile})
+    loop = project.up()
+    status = loop.next("resource-status", name="one", detail="waiting for its pods")
+    assert (status["labels"], status["links"]) == (
+        ["shop"],
+        [{"url": "http://localhost:1/", "name": "docs"}],
+    )
+    live = ns.server.request("GET", f"/apis/{group}/v1/namespaces/{ns.name}/things/one")
+    owner = {
+        "apiVersion": f"{group}/v1",
+        "kind": "Thing",
+        "name": "one",
+        "uid": live["metadata"]["uid"],
+    }
+    spec = {"containers": [{"name": "c", "image": "x"}]}
+    ns.change("POST", "pods", {"metadata": {"name": "p", "ownerReferences": [owner]}, "spec": spec})
+    ns.change(
+        "PATCH", "pods/p/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+    )
+    loop.next("resource-status", name="one", state="ready")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import threading
 import urllib.request
 from pathlib import Path
 
@@ -160,3 +161,15 @@ def test_a_busy_port_and_a_replaced_pod(node, project, up, golden):
     first = eventually(lambda: page("18765/hostname"))
     node.kubectl("delete", "pods", "--all")
     eventually(lambda: page("18765/hostname") not in ("", first))
+
+
+def test_large_transfers_pass_through_a_forward_whole(up):
+    port, data = free_port(), os.urandom(8_000_000)
+    loop = up(
+        POD + "          command: [nc, -ll, -p, '8000', -e, cat]\n",
+        f'k8s_resource("app", port_forwards="{port}:8000")',
+    )
+    loop.next("resource-status", state="ready")
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
+        threading.Thread(target=connection.sendall, args=(data,), daemon=True).start()
+        assert connection.makefile("rb").read(len(data)) == data

@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 
+from tests.support.binaries import binary
 from tests.support.samples import config_map
 
 
@@ -53,3 +56,37 @@ def test_logs_can_be_filtered_to_one_resource(project, terminal):
     assert "two-42" not in screen.text
     screen.press("l", "j", "l")
     screen.wait_for("two │ two-42")
+
+
+def test_a_download_shows_a_progress_bar(app, site, terminal):
+    app.use()
+    app.online()
+    app.env["DEVLOOP_KUSTOMIZE_MIRROR"] = site.url
+    release = site.publish_kustomize("5.8.1", binary("kustomize"))
+    whole, seen = site.files[release], threading.Event()
+
+    def slowly(response):
+        response.begin(len(whole))
+        response.wfile.write(whole[:3_000_000])
+        seen.wait(30)
+        response.wfile.write(whole[3_000_000:])
+
+    site.files[release] = slowly
+    screen = terminal("render")
+    screen.wait_for("3.0 MB")
+    assert "fetching kustomize 5.8.1  ━" in screen.text
+    seen.set()
+    screen.wait_for("exit=0")
+    assert "3.0 MB" not in screen.text
+
+
+def test_a_key_fetches_remote_bases_again(project, site, terminal):
+    project.online()
+    site.files["/a.yaml"] = config_map("a", "old").encode()
+    kustomization = f"resources:\n  - {site.url}/a.yaml"
+    project.write({"Devfile.py": 'k8s_yaml(kustomize("."))', "kustomization.yaml": kustomization})
+    screen = terminal("up", "--no-apply")
+    screen.wait_for("rendered 1 object")
+    site.files["/a.yaml"] = config_map("a", "new").encode()
+    screen.press("r")
+    screen.wait_for("data.a old → new")
