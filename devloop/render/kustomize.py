@@ -1,5 +1,6 @@
 """One kustomize() call: scan, choose the binary, build, and explain."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,10 +9,12 @@ from devloop.diagnostics import Problem, Span, relative
 from devloop.manifests.objects import FieldPath, Manifest, NotAnObject
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
+from devloop.process import Scope
 from devloop.render import warnings
 from devloop.render.build import Build, Render
 from devloop.render.choosing import choose_kustomize, version_notes
 from devloop.render.repairs import preprocessed, repairs
+from devloop.render.reuse import Result
 from devloop.render.scan.locate import locate
 from devloop.render.scan.scanner import Preprocess, Surroundings, refreshed, scan
 from devloop.render.scan.tree import Tree
@@ -49,7 +52,9 @@ class KustomizeSource(Source):
         return found
 
     def start(self, *, here: bool = False) -> None:
-        """Every input is looked at after the build, so before it the known changes are enough."""
+        if self._take_over():
+            return
+        # Every input is looked at after the build, so before it the known changes are enough.
         self._presumed = dict(self.attempt.inputs.files) if self._seen_to_change else {}
         while self._seen_to_change:
             self._presumed.pop(self._seen_to_change.pop(), None)
@@ -83,10 +88,33 @@ class KustomizeSource(Source):
         if options.deployed_by and binary.engine:
             declared = site.argument("deployed_by")
             attempt.notes += skew(tree, binary.engine, options.deployed_by, declared)
-        return _output(tree, render.file)
+        output = _output(tree, render.file)
+        if self.workshop.cache.enabled and not (options.preprocess or tree.unkeyed or tree.opaque):
+            result = Result(self._given, tree, output, attempt)
+            attempt.once_accepted.append(
+                lambda: self.workshop.results.update({options.path: result})
+            )
+        return output
 
     def locate(self, manifest: Manifest, field: FieldPath = ()) -> Span | None:
         return (self.tree and locate(self.tree, manifest, field)) or self.call.site.span()
+
+    @property
+    def _given(self) -> object:
+        site = self.call.site
+        return (self.options, self.call.folder, self.call.env, site.code.co_filename, site)
+
+    def _take_over(self) -> bool:
+        last = self.workshop.results.get(self.options.path)
+        if self.tree or self.workshop.has_been_wrong or not last or last.given != self._given:
+            return False
+        if (inputs := last.inputs_if_unchanged()) is None:
+            return False
+        self.cancel()
+        self.tree, self.future = last.tree, Future()
+        self.attempt = Attempt(Scope(), inputs, last.attempt.notes, last.attempt.choice)
+        self.future.set_result(last.output)
+        return True
 
     def _render(self, build: Build, choice: Choice, attempt: Attempt) -> Render:
         slicer, finished = slicer_for(build), build.known()

@@ -18,6 +18,7 @@ from devloop.render.scan.tree import Tree
 from devloop.toolchain.toolbox import OFFLINE, Toolbox
 
 if TYPE_CHECKING:
+    from devloop.render.reuse import Result
     from devloop.render.slices.slicer import Slicer
 
 # Work by what it is for: a later piece replaces an earlier one.
@@ -30,6 +31,7 @@ class Workshop:
         self.remotes = Remotes(emit, settings.offline)
         self.cache = Cache(settings.cache)
         self.trees: dict[Path, Tree] = {}
+        self.results: dict[Path, Result] = {}
         self.slicers: dict[str, Slicer] = {}
         # Brief work that can wait until the result is out, and is done before exit at the latest.
         self.chores: Chores = {}
@@ -37,6 +39,7 @@ class Workshop:
         self.checks: Chores = {}
         # Set when a check finds that a result already given out was wrong.
         self.retracted = threading.Event()
+        self.has_been_wrong = False
         self._slots = threading.Semaphore((os.cpu_count() or 1) + 1)
 
     def forget(self) -> None:
@@ -44,6 +47,7 @@ class Workshop:
         self.remotes.forget()
         self.cache.forget()
         self.trees.clear()
+        self.results.clear()
         self.toolbox.failed_downloads.clear()
 
     def run(

@@ -102,7 +102,7 @@ class Slicer:
         if not whole.code:
             build.keep(whole)
         if whole.code or whole.stdout != basis.render.file.data:
-            self._was_wrong = True
+            self._was_wrong = workshop.has_been_wrong = True
             workshop.cache.store(_distrust(build), Finished(0, b"", ""))
             workshop.retracted.set()
 
