@@ -93,13 +93,10 @@ def _enabled(
 
 
 def _twice(first: Manifest, earlier: Source, second: Manifest, later: Source) -> Diagnostic:
-    found = Diagnostic(
-        "duplicate-object",
-        f"{second.id} is defined twice",
-        later.locate(second),
-        help="remove one, or pass allow_duplicates=True to k8s_yaml() to let the last one win",
-    )
-    place = earlier.locate(first)
+    both = later.definitions(second) if earlier is later else []
+    place, again = both[:2] if len(both) > 1 else (earlier.locate(first), later.locate(second))
+    fix = "remove one, or pass allow_duplicates=True to k8s_yaml() to let the last one win"
+    found = Diagnostic("duplicate-object", f"{second.id} is defined twice", again, help=fix)
     found = found.citing(place and place.labelled("first defined here"))
     found = found.citing(earlier.call.site.span().labelled("first brought in by this call"))
     return found.citing(later.call.site.span().labelled("brought in again by this call"))

@@ -13,6 +13,7 @@ from devloop.manifests.scalars import needs_quotes
 
 _ABSENT: Any = object()
 _BARE_KEY = re.compile(r"[\w-]+")
+_BESIDE_THE_VALUES = re.compile(r"(type|immutable)$|metadata\.(labels|annotations|finalizers)\b")
 _ITEM_KEYS = ("name", "mountPath", "containerPort", "port", "key", "path", "host")
 
 
@@ -115,7 +116,7 @@ def _by_key(items: list[Any], key: str) -> dict[str, Any] | None:
 
 
 def _describe(body: Object, path: str, old: Any, new: Any) -> FieldChange:
-    harmless = path.startswith(("metadata", "type", "immutable")) and LAST_APPLIED not in path
+    harmless = _BESIDE_THE_VALUES.match(path) and LAST_APPLIED not in path
     if is_secret(body) and not harmless:
         was, now = (None if side is _ABSENT else HIDDEN for side in (old, new))
         return FieldChange(path, was, now)

@@ -29,6 +29,13 @@ _HARMLESS = re.compile(
     r"""\s*(-\s+)?(apiVersion|kind|name|namespace|type|behavior|op|path):\s*[\w./"'-]*\s*"""
 )
 _VALUE_SECTION = re.compile(r"\s*(-\s+)?(data|stringData|literals|value)\b", re.I)
+_OPTION_VALUE = re.compile(r"""(--from-literal\W{1,4}[\w.-]+=|--[\w-]*password[= ]+)[^\s)]+""")
+_PATCHES_DATA = re.compile(r"""path["']?\s*:\s*["']?/(stringData|data)\b""")
+_ENV_LINE = re.compile(r"\s*(export\s+)?[\w.-]+=")
+_SECRET_CALL = re.compile(r"\bsecret_\w+\(")
+_QUOTED_VALUE = re.compile(r"""((?::|password\s*=)\s*)(["']).*?\2""")
+_WORD = re.compile(rf"[\w+-]{{{_SHORTEST},}}")
+_FIELD_WORDS = {"Secret", "apiVersion", "metadata", "stringData", "literals", "files", "value"}
 _URL_PASSWORD = re.compile(r"(?<=://)[^/@\s:]+:[^/@\s]+(?=@)")
 _KEY_PREFIX = re.compile(r"""\s*(-\s+)?["']?[\w.-]{1,40}["']?(:\s+|:$)|\s*(-\s+["']?[\w.-]+=)?""")
 
@@ -64,6 +71,7 @@ class Secrets:
         for value in self._longest_first:
             if value in text:
                 text = text.replace(value, HIDDEN)
+        text = _OPTION_VALUE.sub(rf"\1{HIDDEN}", text) if "--" in text else text
         return _URL_PASSWORD.sub(HIDDEN, text) if "@" in text else text
 
     def clip(self, text: str, most: int = 400) -> str:
@@ -71,20 +79,38 @@ class Secrets:
         return self.mask(text)[:most]
 
     def mask_diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
+        shown = {span: self._mask_span(span) for span in diagnostic.spans}
+        # A message may quote the very words that its excerpt hides.
+        hidden = {word for span in shown for word in _words(span.text) - _words(shown[span].text)}
+
+        def mask(text: str) -> str:
+            return _WORD.sub(lambda word: HIDDEN if word[0] in hidden else word[0], self.mask(text))
+
         return replace(
             diagnostic,
-            message=self.mask(diagnostic.message),
-            help=self.mask(diagnostic.help),
-            notes=tuple(map(self.mask, diagnostic.notes)),
-            span=diagnostic.span and self._mask_span(diagnostic.span),
-            related=tuple(map(self._mask_span, diagnostic.related)),
+            message=mask(diagnostic.message),
+            help=mask(diagnostic.help),
+            notes=tuple(map(mask, diagnostic.notes)),
+            span=diagnostic.span and shown[diagnostic.span],
+            related=tuple(shown[span] for span in diagnostic.related),
         )
 
     def _mask_span(self, span: Span) -> Span:
         """Keep only the line to show, so that nothing later can reach the rest of the file."""
         line = span.text
-        if _holds_secret(span) and (kept := _KEY_PREFIX.match(line)) and line[kept.end() :]:
-            line = kept[0] + HIDDEN
+        if any(
+            map(
+                _SECRET_CALL.search, [line, *_parents(span.source.split("\n")[: span.line] or [""])]
+            )
+        ):
+            line = _QUOTED_VALUE.sub(rf"\1{HIDDEN}", line)
+        elif _holds_secret(span):
+            kept = (
+                re.match(r".*?\bop\W.*?\bvalue\W*:\s*", line)
+                or _ENV_LINE.match(line)
+                or _KEY_PREFIX.match(line)
+            )
+            line = kept[0] + HIDDEN if kept and line[kept.end() :] else line
         line = self.mask(line)
         if line != span.text:
             span = replace(span, column=min(span.column, line.find(HIDDEN) + 1), width=0)
@@ -107,6 +133,10 @@ def _forms(value: str) -> list[str]:
     return [value.strip(), encoded, json.dumps(value.strip())[1:-1], *lines]
 
 
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text)) - _FIELD_WORDS
+
+
 def _holds_secret(span: Span) -> bool:
     lines = span.source.split("\n")
     if span.line > len(lines):
@@ -115,6 +145,12 @@ def _holds_secret(span: Span) -> bool:
     start = max((number for number in breaks if number < span.line), default=0)
     end = min((number for number in breaks if number >= span.line), default=len(lines))
     parents = _parents(lines[start : span.line])
+    is_kustomization = span.path.stem.lower() == "kustomization"
+    if _PATCHES_DATA.search("\n".join(lines[max(start, span.line - 5) : span.line + 3])):
+        if any(re.search(r"\bvalue\b", line) for line in [span.text, *parents]):
+            return True
+    if _ENV_LINE.match(span.text) and ".env" in span.path.name:
+        return True
     in_generator = any("secretgenerator" in line.lower() for line in [span.text, *parents])
     if in_generator and "=" in span.text:
         return True
@@ -123,7 +159,6 @@ def _holds_secret(span: Span) -> bool:
     if span.path.suffix == ".py" or _HARMLESS.fullmatch(span.text):
         return False
     # In a broken file a value may have slipped out of its section.
-    is_kustomization = span.path.stem.lower() == "kustomization"
     return not is_kustomization and bool(_SECRET_KIND.search("\n".join(lines[start:end])))
 
 

@@ -1,6 +1,7 @@
 """The YAML parser's complaint, as the slip that a person made."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Span, relative
@@ -35,7 +36,7 @@ def _slip(error: YamlError, span: Span, opened: Span | None) -> tuple[Span, str,
         return span, problem, "save the file as UTF-8"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return span, "a tab indents this line", "indent with spaces"
-    for suspect in filter(None, (span, opened)):
+    for suspect in filter(None, (span, opened, replace(span, line=span.line - 1))):
         if odd := _LOOKS_LIKE_A_SPACE.search(suspect.text):
             at = Span(span.path, suspect.line, odd.start() + 1, 1, source=span.source)
             return at, f"U+{ord(odd[0]):04X} only looks like a space", "type an ordinary space"

@@ -153,7 +153,11 @@ class YamlFile:
             if first < span.line <= last:
                 line = min(start + span.line - first, max(end, 1))
                 moved = replace(span, line=line, source=self.original)
-                return moved if tag == "equal" else replace(moved, column=1, width=0)
+                if tag == "equal":
+                    return moved
+                return replace(
+                    moved, column=1, width=0, label=span.label or "as a preprocess step left it"
+                )
         return replace(span, line=len(before), source=self.original)
 
 

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from devloop.diagnostics import Problem, Span, relative
-from devloop.manifests.objects import FieldPath, Manifest, join
+from devloop.diagnostics import Diagnostic, Problem, Span, relative
+from devloop.manifests.objects import Document, FieldPath, Manifest, NotAnObject, join
+from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
 from devloop.render.choosing import announce, choose
 from devloop.render.missing import unreadable
@@ -81,11 +82,7 @@ class HelmSource(Source):
     def _record(self, chart: Path, attempt: Attempt) -> None:
         if chart in attempt.inputs.trees:
             return
-        attempt.inputs.add_tree(chart, self.call.ignore)
-        # Helm follows links, which is one way to bring in a local subchart.
-        for path, state in list(attempt.inputs.in_trees.items()):
-            if state.kind == "folder" and path.is_symlink():
-                self._record(path.resolve(), attempt)
+        attempt.inputs.add_linked_tree(chart)
         for path in (chart / "Chart.yaml", chart / "requirements.yaml"):
             for top in yaml_file(path, attempt.inputs.add(path)).matching("file://"):
                 for repository in top.select("dependencies.*.repository"):
@@ -94,12 +91,13 @@ class HelmSource(Source):
 
     def _output(self, raw: YamlFile) -> Output:
         """As Tilt gives it: without the chart's tests, and with the namespace filled in."""
-        _ = raw.objects
         manifests, templates, template = [], {}, ""
         for document in raw.documents:
             comment = _SOURCE_COMMENT.search(document.text)
             template = comment[1] if comment else template
-            for manifest in [] if _TEST_TEMPLATE.search(template) else document.manifests:
+            for manifest in (
+                [] if _TEST_TEMPLATE.search(template) else self._objects(document, template)
+            ):
                 if self.options.namespace and not manifest.id.namespace:
                     metadata = {**manifest.metadata, "namespace": self.options.namespace}
                     manifest = Manifest({**manifest.body, "metadata": metadata})
@@ -107,3 +105,13 @@ class HelmSource(Source):
                 templates[manifest.id] = self.options.chart / template
         self._templates = dict(templates.items())
         return Output(YamlFile(raw.path, join(manifests).encode()), manifests)
+
+    def _objects(self, document: Document, template: str) -> list[Manifest]:
+        try:
+            return document.manifests
+        except (NotAnObject, YamlError) as error:
+            path = self.options.chart / template
+            message = f"{relative(path)} yields no Kubernetes object: {error.problem}"
+            fix = "give it `apiVersion`, `kind` and `metadata.name`, all strings"
+            span = Span(path, 1, source=(look(path).data or b"").decode(errors="replace"))
+            raise Problem(Diagnostic("not-an-object", message, span, help=fix)) from None

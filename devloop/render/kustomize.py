@@ -15,7 +15,7 @@ from devloop.render.build import Build, Render
 from devloop.render.choosing import choose_kustomize, version_notes
 from devloop.render.repairs import preprocessed, repairs
 from devloop.render.reuse import Result
-from devloop.render.scan.locate import locate
+from devloop.render.scan.locate import definitions, locate, name_span
 from devloop.render.scan.scanner import Preprocess, Surroundings, refreshed, scan
 from devloop.render.scan.tree import Tree
 from devloop.render.slices.slicer import slicer_for
@@ -115,6 +115,9 @@ class KustomizeSource(Source):
         self.attempt = Attempt(Scope(), inputs, last.attempt.notes, last.attempt.choice)
         self.future.set_result(last.output)
         return True
+
+    def definitions(self, manifest: Manifest) -> list[Span]:
+        return list(map(name_span, definitions(self.tree, manifest.id))) if self.tree else []
 
     def _render(self, build: Build, choice: Choice, attempt: Attempt) -> Render:
         slicer, finished = slicer_for(build), build.known()

@@ -1,5 +1,6 @@
 """Files that the chosen kustomize would misread, rewritten for the staged copy."""
 
+import json
 import re
 import weakref
 from dataclasses import dataclass
@@ -7,9 +8,10 @@ from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Problem, Span
 from devloop.manifests import anchors
+from devloop.manifests.objects import copy, dig
 from devloop.manifests.reader import MAX_DEPTH, YamlError, decode
-from devloop.manifests.yaml_file import YamlFile
-from devloop.render.scan.tree import KUSTOMIZATION_NAMES, Tree
+from devloop.manifests.yaml_file import Place, YamlFile
+from devloop.render.scan.tree import KUSTOMIZATION_NAMES, Kustomization, Tree
 from devloop.toolchain.binary import Binary
 from devloop.toolchain.versions import Range
 
@@ -17,6 +19,13 @@ _SOUND_ANCHORS = Range(">=5.0.0")
 _SOUND_SEPARATORS = Range(">=4.4.1")
 _LOOSE_SEPARATOR = re.compile(r"\n---[ \t]+(#.*)?(?=\n)")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
+_INLINE_FIELDS = (
+    "patches.*.patch",
+    "patchesJson6902.*.patch",
+    "patchesStrategicMerge.*",
+    "generators.*",
+    "transformers.*",
+)
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -52,15 +61,15 @@ def repairs(tree: Tree, binary: Binary) -> tuple[dict[Path, bytes], list[Diagnos
             announced.append(_resaved(file.line_span(odd.separator_line or 1)))
         if odd.alias and old_anchors and path.name not in KUSTOMIZATION_NAMES:
             edits[path] = anchors.expand(file)
-            announced.append(
-                Diagnostic(
-                    "anchors-expanded",
-                    f"kustomize {binary.engine or 'before 5.0'} mishandles YAML anchors and merge "
-                    "keys, so devloop expands them in a private copy",
-                    odd.alias,
-                    help="nothing is needed here; kustomize 5.0 or newer takes the files as they are",
-                )
-            )
+            announced.append(_expanded(binary, odd.alias))
+    for owner in tree.kustomizations.values() if old_anchors else []:
+        if inline := [] if owner.is_remote else _inline_with_aliases(owner):
+            assert owner.top
+            fields = copy(owner.top.value)
+            for place, file in inline:
+                dig(fields, *place.path[:-1])[place.path[-1]] = anchors.expand(file).decode()
+                announced.append(_expanded(binary, place.span()))
+            edits[owner.top.file.path] = json.dumps(fields, ensure_ascii=False).encode()
     for reference in tree.references("env"):
         data = tree.states[reference.path].data or b""
         if _oddly_encoded(data):
@@ -70,6 +79,22 @@ def repairs(tree: Tree, binary: Binary) -> tuple[dict[Path, bytes], list[Diagnos
                 continue
             announced.append(_resaved(reference.place.span()))
     return edits, announced
+
+
+def _inline_with_aliases(owner: Kustomization) -> list[tuple[Place, YamlFile]]:
+    texts = (place for place in owner.select(*_INLINE_FIELDS) if isinstance(place.value, str))
+    files = ((place, YamlFile(place.file.path, place.value.encode())) for place in texts)
+    return [(place, file) for place, file in files if _inspect(file).alias]
+
+
+def _expanded(binary: Binary, span: Span) -> Diagnostic:
+    return Diagnostic(
+        "anchors-expanded",
+        f"kustomize {binary.engine or 'before 5.0'} mishandles YAML anchors and merge "
+        "keys, so devloop expands them in a private copy",
+        span,
+        help="nothing is needed here; kustomize 5.0 or newer takes the files as they are",
+    )
 
 
 def _oddly_encoded(data: bytes) -> bool:

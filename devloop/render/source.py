@@ -8,7 +8,7 @@ from pathlib import Path
 from devloop.diagnostics import Diagnostic, Problem, Span, relative
 from devloop.diagnostics.call_site import CallSite
 from devloop.manifests.masking import is_secret, secrets
-from devloop.manifests.objects import FieldPath, Manifest
+from devloop.manifests.objects import FieldPath, Manifest, identify
 from devloop.manifests.yaml_file import YamlFile
 from devloop.process import Scope, in_thread
 from devloop.render.missing import unreadable
@@ -62,6 +62,12 @@ class Source:
 
     def locate(self, manifest: Manifest, field: FieldPath = ()) -> Span | None:
         return self.call.site.span()
+
+    def definitions(self, manifest: Manifest) -> list[Span]:
+        """Every place that may define an object of this kind and name."""
+        file = self.output().file
+        same = (p for p in file.of_kind(manifest.id.kind) if identify(p.value) == manifest.id)
+        return [place.at("metadata", "name").span() for place in same if file.path.is_file()]
 
     def start(self, *, here: bool = False) -> None:
         self.cancel()
@@ -147,9 +153,10 @@ def at_call(diagnostic: Diagnostic, call: Span) -> Diagnostic:
 
 
 def locate_in(file: YamlFile, manifest: Manifest, field: FieldPath) -> Span | None:
-    places = list(file.of_kind(manifest.id.kind))
-    same = [place for place in places if place.value is manifest.body]
-    for place in same or [p for p in places if p.get("metadata.name") == manifest.id.name]:
+    places = [
+        p for p in file.of_kind(manifest.id.kind) if p.get("metadata.name") == manifest.id.name
+    ]
+    for place in [place for place in places if place.value is manifest.body] or places:
         if not field:
             return place.at("metadata", "name").span()
         return place.nearest(manifest.body, field).key_span()

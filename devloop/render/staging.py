@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from devloop.manifests.objects import FieldPath, copy, dig
+from devloop.manifests.reader import decode, parse
 from devloop.process.files import private_folder
 from devloop.render.scan.tree import Kustomization, Tree
 from devloop.watch.state import State
@@ -34,7 +35,9 @@ def staged(
         contents = dict(edits)
         for kustomization in tree.kustomizations.values():
             stage.folder(str(kustomization.folder))
-            contents |= _rewritten(tree, kustomization, dropped.get(kustomization.folder, ()))
+            contents |= _rewritten(
+                tree, kustomization, edits, dropped.get(kustomization.folder, ())
+            )
         for path, data in contents.items():
             stage.write(str(path), data)
         for path, state in states.items():
@@ -43,6 +46,8 @@ def staged(
             elif state.kind == "file" and path not in contents:
                 data = path.read_bytes() if state.data is None else state.data
                 stage.write(str(path), data, state.signature[0] if state.signature else 0)
+        if tree.runs_programs:
+            stage.link_the_rest()
         yield stage.prefix
 
 
@@ -59,20 +64,27 @@ def _temporary_folder() -> Iterator[str]:
 
 
 def _rewritten(
-    tree: Tree, owner: Kustomization, dropped: tuple[FieldPath, ...]
+    tree: Tree, owner: Kustomization, edits: Mapping[Path, bytes], dropped: tuple[FieldPath, ...]
 ) -> dict[Path, bytes]:
     """The kustomization cut down, with its URLs and absolute paths leading into the stage."""
     top = owner.top
     moved = [r for r in owner.references if r.is_url or (os.path.isabs(r.written) and not r.folder)]
+    # A generator takes a file as the user wrote it, even one that is also a manifest.
+    moved += [
+        r for r in owner.references if r.role == "data" and r.path in edits and r not in moved
+    ]
     moved = [reference for reference in moved if top and reference.place.file is top.file]
     if not (moved or dropped) or top is None:
         return {}
     path = top.file.path
-    fields, files = copy(top.value), {}
+    fields = copy(parse(decode(edits[path]))[0] if path in edits else top.value)
+    files: dict[Path, bytes] = {}
     for reference in moved:
         local = reference.path
-        if reference.is_url and not reference.folder and tree.states[local].kind == "file":
-            local = owner.folder / f".remote-{local.name}"
+        if (reference.is_url or (reference.role == "data" and local in edits)) and tree.states[
+            local
+        ].kind == "file":
+            local = owner.folder / f".copy-{len(files)}-{local.name}"
             files[local] = tree.states[reference.path].data or b""
         written = os.path.relpath(local, owner.folder)
         if reference.role == "data":
@@ -105,6 +117,13 @@ class _Stage:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with open(os.open(self.prefix + real, flags, 0o600 | mode & 0o100), "wb") as file:
                 file.write(data)
+
+    def link_the_rest(self) -> None:
+        """A plugin or helm may open any file, so all that was not copied must be within reach."""
+        for real in set(self._folders.values()):
+            for name in os.listdir(real) if os.access(real, os.R_OK) else []:
+                with contextlib.suppress(FileExistsError):
+                    os.symlink(path := os.path.join(real, name), self.prefix + path)
 
     def _resolve(self, path: str) -> str:
         """The real path. Links are copied as links, since kustomize judges where they lead."""

@@ -60,6 +60,14 @@ class Inputs:
             self.in_trees.setdefault(path, look(path, keep=False))
         self.trees[root] = ignore
 
+    def add_linked_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
+        """And each folder that a link in it leads to."""
+        if root not in self.trees:
+            self.add_tree(root, ignore)
+            for path, state in list(self.in_trees.items()):
+                if state.kind == "folder" and path.is_relative_to(root) and path.is_symlink():
+                    self.add_linked_tree(path.resolve(), ignore)
+
     def add_listing(self, folder: Path, ignore: Ignore = is_scratch) -> None:
         """Only the names directly in the folder count."""
         self._listings.setdefault(folder, (ignore, _names_in(folder, ignore)))

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.samples import DEPLOYMENT, config_map
@@ -97,3 +99,8 @@ def test_a_secret_that_local_prints_is_not_echoed(project, body):
     result = project.render('k8s_yaml(local("cat s.yaml; sleep 0.2"))')
     assert result.names == ["s"]
     assert "c2VjcmV0" not in result.err
+
+
+def test_two_definitions_in_one_file_are_both_named(project):
+    project.write({"a.yaml": f"{config_map('a')}---\n{config_map('a')}"})
+    assert re.findall(r"a\.yaml:(\d+)", project.render('k8s_yaml("a.yaml")').err) == ["11", "4"]

@@ -62,6 +62,9 @@ def test_a_rehashed_config_map_is_one_change():
 def test_secret_values_are_hidden_there_and_wherever_they_are_copied():
     secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {pin: %s}"
     assert shown([secret % 1], [secret % 2]) == ["~ Secret s  stringData.pin [hidden] → [hidden]"]
+    assert shown([secret % 1], [secret.replace("name: s", "name: s, pin: 2") % 1])[0].endswith(
+        "+ [hidden]"
+    )
     secrets.learn(["copied-secret"])
     assert shown([thing("x")], [thing("db:copied-secret")]) == ["~ Thing a  spec x → db:[hidden]"]
 

@@ -52,6 +52,22 @@ BREAKS = {
         + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
     },
     "duplicate-key": {WEB: config_map("a") + "---\n" + DEPLOYMENT + "          image: web:2\n"},
+    "duplicate-key.separator": {WEB: config_map("a") + DEPLOYMENT},
+    "bad-entry.itself": {K: BASE + "  - kustomization.yaml\n"},
+    "wrong-type.label-list": {
+        K: BASE + "namePrefix: a-",
+        WEB: HEAD + "  annotations:\n    - app: web\n",
+    },
+    "wrong-type.env-from": {
+        K: BASE + generator("literals: [a=b]"),
+        WEB: DEPLOYMENT + "          envFrom: settings\n",
+    },
+    "patch-path.slash": json_patch(
+        "op: add, path: spec/template/spec/containers/0/args/0, value: a"
+    ),
+    "bad-replacement.field-path": replacement(
+        "kind: Deployment, name: webb, fieldPath: .metadata.name"
+    ),
     "not-an-object": {WEB: "apiVersion: v1\nkind: Service\nmetadata:\n  nme: web\n"},
     "not-an-object.version": {WEB: "kind: Service\nmetadata:\n  name: web\n"},
     "not-an-object.json-patch": {WEB: "- {op: remove, path: /a}\n"},
@@ -158,7 +174,16 @@ def test_failure(app, golden, name):
 
 
 # 4.5.7 words many errors differently. These need a newer version, or do not fail there.
-NOT_ON_4 = ("empty", "order", "string-patches", "replacement.target", "render-failed", "crashed")
+NOT_ON_4 = (
+    "empty",
+    "order",
+    "string-patches",
+    "replacement.target",
+    "render-failed",
+    "crashed",
+    "label-list",
+    "env-from",
+)
 
 
 @pytest.mark.parametrize("name", [name for name in BREAKS if not name.endswith(NOT_ON_4)])
@@ -188,6 +213,17 @@ LEAKS = {
     "patch shape": {K: PATCHED, WEB: SECRET, PATCH: SECRET.replace("word:", "-")},
     "json patch": json_patch(f"op: add, path: /x/y, value: {MARKER}-3", "kind: Secret")
     | {WEB: SECRET},
+    "alias": {WEB: SECRET.replace(MARKER, f"*{MARKER}")},
+    "literal under files": {K: generator(f"files:\n      - PW={MARKER}", "secret")},
+    "env file as a resource": {K: "resources: [a.env]", "app/a.env": f"PW={MARKER}"},
+    "json patch file": {
+        K: PATCHED + "    target: {kind: Secret}\n",
+        PATCH: f"- op: add\n  path: /data/a\n    value: {ENCODED}\n",
+    },
+    "json patch by name": json_patch(f"op: add, path: /data/x/y, value: {MARKER}-4", "name: login")
+    | {WEB: SECRET},
+    "command": {"Devfile.py": f'local("false --from-literal=pw={MARKER}")'},
+    "extension": {"Devfile.py": f'secret_from_dict("s", inputs={{"pw": "{MARKER}"}})'},
     "conflict": {
         K: BASE + "namespace: dev",
         WEB: SECRET + "---\n" + SECRET.replace("login", "login\n  namespace: b"),

@@ -10,7 +10,7 @@ CHART = {
     "chart/templates/map.yaml": config_map(
         "{{ .Release.Name }}", "{{ .Values.a }}-{{ .Values.b }}"
     ),
-    "chart/templates/tests/test.yaml": config_map("test"),
+    "chart/templates/tests/test.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {generateName: test-}",
     "chart/crds/crd.yaml": config_map("crd"),
 }
 
@@ -60,3 +60,8 @@ def test_chart_values_and_local_subcharts_are_watched(chart):
     loop.until_rendered("two")
     chart.write({"chart/templates/new.yaml": config_map("brand-new")})
     loop.until_rendered("brand-new")
+
+
+def test_a_template_that_yields_no_object(chart):
+    chart.write({"chart/templates/odd.yaml": "apiVersion: v1\nkind: Pod\nmetadata: {}"})
+    assert "┌─ chart/templates/odd.yaml:1:1" in chart.render().err

@@ -1,3 +1,5 @@
+import json
+
 from tests.support.samples import config_map
 
 
@@ -53,3 +55,60 @@ def test_links_and_absolute_paths_mean_in_the_copy_what_they_mean_here(project):
     (project / "app/link.yaml").unlink()
     (project / "app/link.yaml").symlink_to("../real/c.yaml")
     assert project.render().codes == ["file-outside-root"]
+
+
+def test_a_chart_is_whole_in_the_copy_and_watched_through_links(project):
+    project.use("kustomize", "helm")
+    project.write(
+        {
+            "Devfile.py": 'k8s_yaml(kustomize("app", flags=["--enable-helm"], preprocess=[lambda _, t: t + "\\n"]))',
+            ".tiltignore": "**/*.conf",
+            "app/kustomization.yaml": "helmCharts: [{name: web}]",
+            "app/charts/web/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0",
+            "app/charts/web/values.yaml": "{}",
+            "app/charts/web/a.conf": "from-file",
+            "templates/map.yaml": config_map("one", "{{ .Files.Get `a.conf` }}"),
+        }
+    )
+    (project / "app/charts/web/templates").symlink_to("../../../templates")
+    loop = project.up()
+    loop.until_rendered("from-file")
+    project.edit("templates/map.yaml", "one", "two")
+    loop.until_rendered("name: two")
+
+
+def test_a_plugin_in_the_copy_reaches_any_file(project):
+    function = "{config.kubernetes.io/function: 'exec: {path: ./plugin.sh}'}"
+    project.write(
+        {
+            "app/kustomization.yaml": "generators: [plugin.yaml]",
+            "app/plugin.yaml": f"apiVersion: a/v1\nkind: A\nmetadata: {{name: a, annotations: {function}}}",
+            "app/plugin.sh": "#!/bin/sh\ncat ../outside.txt",
+            "outside.txt": config_map("far"),
+        }
+    )
+    (project / "app/plugin.sh").chmod(0o755)
+    options = (
+        'flags=["--enable-alpha-plugins", "--enable-exec"], preprocess=[lambda _, t: t + "\\n"]'
+    )
+    assert project.render(f'k8s_yaml(kustomize("app", {options}))').names == ["far"]
+    assert (project / "outside.txt").exists()
+
+
+def test_inline_anchors_are_expanded_and_generator_data_is_not(project):
+    anchored = config_map("a", extra="  labels: &l {a: b}\n  annotations: *l\n")
+    patch = config_map("b", extra="  labels: &l {c: d}\n  annotations:\n    <<: *l\n")
+    kustomization = {
+        "resources": ["a.yaml", "b.yaml"],
+        "patches": [{"patch": patch}],
+        "configMapGenerator": [{"name": "copy", "files": ["a.yaml"]}],
+    }
+    project.write(
+        {
+            "kustomization.yaml": json.dumps(kustomization),
+            "a.yaml": anchored,
+            "b.yaml": config_map("b"),
+        }
+    )
+    project.use("kubectl-1.22.4")
+    assert project.render('k8s_yaml(kustomize("."))').objects == project.build(".").objects

@@ -164,3 +164,33 @@ def test_diff_against_fetches_the_other_and_leaves_anchors_alone(project, site):
     site.publish_kustomize("5.4.3", binary("kustomize-5.4.3"))
     result = project.run("diff", "--against", "argocd@2.13")
     assert (result.code, result.codes) == (0, ["tool-downloaded"])
+
+
+@pytest.mark.parametrize(
+    "field", ["  paused: null # later\n", "  paused: null", "          resources: null\n"]
+)
+def test_the_null_bug_is_found_however_it_is_spelt(project, field):
+    head = DEPLOYMENT.partition("spec:")[0]
+    patches = {f"{name}.yaml": f"{head}  labels: {{{name}: x}}\n" for name in "ab"}
+    kustomization = "resources: [web.yaml]\npatches: [{path: a.yaml}, {path: b.yaml}]"
+    project.write({"kustomization.yaml": kustomization, "web.yaml": DEPLOYMENT + field, **patches})
+    project.use("kubectl-1.30.3")
+    result = project.render(HERE % "")
+    assert ': "null"' in result.out
+    assert "renderer-risk" in result.codes
+
+
+def test_skew_through_a_transformers_configuration(project):
+    config = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: p}\npath: two.yaml"
+    both = f"{config_map('a')}---\n{config_map('b')}"
+    kustomization = "resources: [all.yaml]\ntransformers: [config.yaml]"
+    project.write(
+        {
+            "kustomization.yaml": kustomization,
+            "config.yaml": config,
+            "all.yaml": both,
+            "two.yaml": both,
+        }
+    )
+    assert project.build(".", "kubectl-1.30.3").code
+    assert project.render(HERE % ', deployed_by="flux@2.1"').codes == ["production-skew"]

@@ -52,7 +52,9 @@ def _duplicate_key(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
                     f"the key `{path[-1]}` stands twice in one mapping",
                     file.span(index, again),
                     related=(file.span(index, first, "first here"),),
-                    help="merge the two; if a new list item was meant, start it with `- `",
+                    help="put a line of `---` between the two objects"
+                    if path in (("apiVersion",), ("kind",))
+                    else "merge the two; if a new list item was meant, start it with `- `",
                 )
     return None
 
@@ -98,11 +100,21 @@ def _not_an_object(failure: Failure, _match: re.Match[str]) -> Diagnostic | None
     return None
 
 
-@rules.on(rf"considering field '(.*?)' of object ({ID}).*?expected:? (\w+)Node")
+def labels_in_a_list(failure: Failure) -> Diagnostic | None:
+    for file in _likeliest_files(failure):
+        for top in file.matching(r"(labels|annotations):\s*(\n\s*- |\[)"):
+            for place in (*top.select("metadata.labels"), *top.select("metadata.annotations")):
+                if isinstance(place.value, list):
+                    return _wrong_shape(place, "Mapping")
+    return None
+
+
+@rules.on(rf"considering field '(.*?)' of object ({ID}).*?expected:? (\w+)(?:Node| or mapping)")
 def _wrong_shape_at(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
     for place in definitions(failure.tree, parse_id(match[2])[0]):
         for step in match[1].replace("[]", "").split("/"):
-            place = place.at(step) if place.at(step).value is not None else place
+            inner = (item.at(step) for item in [place, *place.select("*")])
+            place = next((found for found in inner if found.value is not None), place)
         return _wrong_shape(place, match[3])
     return None
 
@@ -122,7 +134,7 @@ def _wrong_shape_of(failure: Failure, match: re.Match[str]) -> Diagnostic | None
 
 
 def _wrong_shape(place: Place, node_kind: str) -> Diagnostic:
-    wanted = _NODE_KINDS.get(node_kind, node_kind)
+    wanted = _NODE_KINDS.get(node_kind.title(), node_kind)
     fix = "start each entry with `- `" if wanted == "a list" else "write `key: value`, without `- `"
     subject = f"`{place.path[-1]}`" if place.path else "this document"
     return Diagnostic("wrong-type", f"{subject} must be {wanted}", place.key_span(), help=fix)

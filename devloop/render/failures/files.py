@@ -144,6 +144,8 @@ def _wrong_sort_of_entry(failure: Failure, _: re.Match[str]) -> Diagnostic | Non
         is_component = child is not None and child.get("kind") == "Component"
         if not name:
             message, fix = "this entry is empty", "remove it"
+        elif reference.path == reference.place.file.path:
+            message, fix = "a kustomization cannot list itself", "remove this entry"
         elif role == "resource" and is_component:
             message, fix = f"{name} is a Component", "list it under `components`"
         elif role == "component" and child and not is_component:

@@ -18,6 +18,7 @@ def explain_helm(chart: Path, values: tuple[Path, ...], finished: Finished) -> D
             return fault
     text = finished.stderr.partition("Error: ")[2] or finished.stderr or f"it {finished.ending}"
     text = text.partition("\nUse --debug")[0].strip()
+    text = re.sub(r"anchor '.*?'", "anchor", text)  # an unquoted password that starts with `*`
     places = list(_PLACE.finditer(text))
     if not places:
         fix = "check the chart and its values"

@@ -54,7 +54,7 @@ def _no_match(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
 
 
 @rules.on(
-    r"""missing (?:path|key|destination path|from path): "?(/[^"\s]*?)"?:"""
+    r"""missing (?:path|key|destination path|from path): "?([^"\s]*?)"?:"""
     r"|for path: '(.*?)'|testing value (\S+) failed"
 )
 def _missing_path(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
@@ -78,6 +78,10 @@ def _explain_pointer(failure: Failure, patch: Patch, operation: Place, at: Place
             "update or remove the test",
         )
         return Diagnostic("patch-path", message, at.span(), help=fix)
+    if not at.value.startswith("/"):
+        return Diagnostic(
+            "patch-path", "a path must start with `/`", at.span(), help=f"write /{at.value}"
+        )
     steps = [s.replace("~1", "/").replace("~0", "~") for s in at.value.split("/")[1:]]
     for place in (found for found in objects if selects(selector, found.value)):
         for index, step in enumerate(steps):

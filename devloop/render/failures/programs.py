@@ -3,6 +3,7 @@
 import re
 
 from devloop.diagnostics import Diagnostic
+from devloop.render.failures import content
 from devloop.render.failures.failure import Failure, Rules, did_you_mean
 from devloop.toolchain.announce import install_command
 from devloop.toolchain.http import without_credentials
@@ -18,6 +19,8 @@ _BUILTINS += ["ConfigMapGenerator", "SecretGenerator", "HelmChartInflationGenera
 
 @rules.on(r"^panic: ([^\n]*)")
 def _panic(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
+    if "getMapFromMeta" in failure.cause and (found := content.labels_in_a_list(failure)):
+        return found
     step = re.search(r"builtins\.\(\*(\w+?)(?:Transformer|Generator)?Plugin\)", failure.cause)
     field = {"Patch": "patches", "ImageTag": "images", "Replacement": "replacements"}
     places = failure.select(field.get(step[1], step[1])) if step else iter([])

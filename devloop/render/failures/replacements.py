@@ -29,7 +29,7 @@ def _selected(failure: Failure, selector: Place) -> list[Place]:
 
 @rules.on(rf"(nothing selected by|multiple matches for selector) ({ID})")
 def _bad_source(failure: Failure, match: re.Match[str]) -> Diagnostic | None:
-    wanted, version = parse_id(match[2])
+    wanted, version = parse_id(re.sub(r"(\.[^.:]+):\.?[a-z]+(\.\S*)?$", r"\1", match[2]))
     for owner, replacement in _replacements(failure):
         source = replacement.at("source")
         if (source.get("kind") or "", source.get("name") or "") != (wanted.kind, wanted.name):

@@ -13,6 +13,8 @@ from devloop.render.scan.tree import Kustomization, Tree
 
 _FIELDS = ("patches.*", "patchesStrategicMerge.*", "patchesJson6902.*")
 
+_BUILTINS = {"PatchTransformer": "patches", "PatchJson6902Transformer": "patchesjson6902"}
+
 
 class _InlineFile(YamlFile):
     """A patch written inside a kustomization. Its places lead to that file's lines."""
@@ -38,7 +40,13 @@ class Patch:
 
     @property
     def field(self) -> str:
-        return str(self.entry.path[0]).lower() if self.entry.path else ""
+        """The kustomization's field, or the one that a builtin's configuration stands for."""
+        is_builtin = self.entry.get("apiVersion") == "builtin"
+        return (
+            _BUILTINS.get(self.entry.get("kind"), "")
+            if is_builtin
+            else str(self.entry.path[0]).lower()
+        )
 
     @property
     def target(self) -> Place | None:
@@ -68,7 +76,11 @@ class Patch:
 
 def patches_of(tree: Tree, owner: Kustomization) -> Iterator[Patch]:
     files = {r.place.path: tree.files.get(r.path) for r in owner.references if r.role == "patch"}
-    builtin = [p for p in owner.plugins if str(p.get("kind")).startswith("Patch")]
+    builtin = [
+        p
+        for p in owner.plugins
+        if p.get("apiVersion") == "builtin" and str(p.get("kind")).startswith("Patch")
+    ]
     for entry in [*owner.select(*_FIELDS), *builtin]:
         for text in [entry, *entry.select("path"), *entry.select("patch")]:
             if not isinstance(text.value, str):

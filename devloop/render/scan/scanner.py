@@ -64,7 +64,7 @@ def refreshed(tree: Tree, inputs: Inputs, presumed: Mapping[Path, State]) -> Tre
             files[path] = yaml_file(path, state)
     inputs.presume(states)
     for folder, ignore in tree.opaque.items():
-        inputs.add_tree(folder, ignore)
+        inputs.add_linked_tree(folder, ignore)
     inputs.add_programs(tree.programs)
     return replace(tree, states=states, files=files, derived=derived)
 
@@ -227,7 +227,7 @@ class _Scanner:
         name = chart.get("name") or chart.get("chartName")
         version = chart.get("version") or chart.get("chartVersion")
         for folder in [str(name), *([f"{name}-{version}"] if version else [])]:
-            self._opaque(Path(os.path.normpath(charts / folder)))
+            self._add_tree(Path(os.path.normpath(charts / folder)), is_scratch)
 
     def _guess(self, owner: Kustomization, place: Place) -> None:
         """A field from a newer kustomize: take any text in it for a path."""
@@ -247,5 +247,8 @@ class _Scanner:
             is_bulk = is_folder and (path.name.startswith(".") or path.name == "node_modules")
             return is_bulk or ignore(path, is_folder)
 
-        self.tree.opaque[root] = unlikely_input
-        self._around.inputs.add_tree(root, unlikely_input)
+        self._add_tree(root, unlikely_input)
+
+    def _add_tree(self, root: Path, ignore: Ignore) -> None:
+        self.tree.opaque[root] = ignore
+        self._around.inputs.add_linked_tree(root, ignore)

@@ -6,7 +6,8 @@ A detector yields nothing when in doubt: a false warning costs more trust than a
 import re
 from collections.abc import Iterator
 
-from devloop.manifests.objects import dig, walk
+from devloop.manifests.objects import dig, identify, walk
+from devloop.manifests.workloads import is_workload
 from devloop.manifests.yaml_file import Place
 from devloop.render.scan.patches import patches, patches_of, selects
 from devloop.render.scan.scanner import is_inline
@@ -15,6 +16,7 @@ from devloop.render.scan.tree import Kustomization, Tree
 Found = Iterator[Place]
 
 _REGEX_SIGN = re.compile(r"[*+?|\[\](){}^$\\]")
+_MERGED_LISTS = ("containers", "initContainers", "env", "volumes", "volumeMounts", "ports")
 _RESHAPERS = ("namePrefix", "nameSuffix", "commonLabels", "labels", "commonAnnotations")
 
 
@@ -169,10 +171,14 @@ def key_before_merge_key(tree: Tree) -> Found:
             yield key
 
 
-def _nulls_patched(tree: Tree, times: int, spelt: str = "null|~") -> Found:
+def _nulls_patched(tree: Tree, times: int, blank: bool = False) -> Found:
     merging = [patch for patch in patches(tree) if patch.merges]
     reach = {patch.owner: tree.read("resource", under=patch.owner) for patch in merging}
-    for top in _resources(tree, rf": *({spelt})\n") if len(merging) >= times else []:
+    for top in (
+        _resources(tree, r": *(#.*)?(\n|$)" if blank else r": +(null|Null|NULL|~)")
+        if len(merging) >= times
+        else []
+    ):
         hits = [
             patch
             for patch in merging
@@ -181,17 +187,18 @@ def _nulls_patched(tree: Tree, times: int, spelt: str = "null|~") -> Found:
         ]
         for path, value in walk(top.value) if len(hits) >= times else []:
             # A list without a merge key is copied as it is.
-            in_list = any(isinstance(step, int) for step in path)
-            if (
-                value is None
-                and not in_list
-                and re.search(f": *({spelt})$", top.at(*path).span().text)
-            ):
-                yield top.at(*path)
+            lists = (path[index - 1] for index, step in enumerate(path) if isinstance(step, int))
+            is_merged = all(
+                name in _MERGED_LISTS and is_workload(identify(top.value)) for name in lists
+            )
+            if value is None and is_merged:
+                extent = top.file.positions(top.document).values.get((*top.path, *path))
+                if extent and (extent.start == extent.end) == blank:
+                    yield top.at(*path)
 
 
 def blank_patched(tree: Tree) -> Found:
-    return _nulls_patched(tree, 1, spelt="")
+    return _nulls_patched(tree, 1, blank=True)
 
 
 def null_patched(tree: Tree) -> Found:
@@ -251,6 +258,10 @@ def _meets(tree: Tree, parent: Kustomization, part: Kustomization) -> bool:
         ]
         if (
             any(part.get(field) for field in _RESHAPERS)
+            or any(
+                re.match("Label|Annotations|Prefix|Suffix", str(p.get("kind")))
+                for p in part.plugins
+            )
             or (part.get("namespace") and not parent.get("namespace"))
             or any(patch.reaches(generated) for patch in patches_of(tree, part))
             or any(selects(selector, generated) for selector in selectors)
