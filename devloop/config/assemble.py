@@ -8,6 +8,7 @@ from devloop.config.builtins.images import declared_images, unused_image_warning
 from devloop.config.builtins.resources import Declared
 from devloop.config.builtins.yaml_sources import Registered
 from devloop.config.context import Context
+from devloop.config.grouping import companions
 from devloop.config.resources import build_resources, selected
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.manifests.masking import secrets
@@ -42,7 +43,10 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
     workloads = [
         key for key, m in objects.items() if is_workload(key) or images.is_workload_kind(m)
     ]
-    resources = build_resources(context.state(Declared), objects, workloads, namespace, notes)
+    # Finding companions parses every workload and Service, and `render` shows no resources.
+    is_render = context.session.settings.command == "render"
+    attached = {} if is_render else companions(objects, workloads, namespace)
+    resources = build_resources(context.state(Declared), objects, workloads, attached, notes)
     if images.all or any(resource.images for resource in resources.values()):
         resources = {name: _with_images(r, objects, images) for name, r in resources.items()}
         used = {name for resource in resources.values() for name in resource.images}

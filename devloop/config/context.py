@@ -127,8 +127,9 @@ class Context:
 
 def is_users(code: CodeType) -> bool:
     name = code.co_filename
-    installed = "site-packages" in name or name.startswith(str(cache_folder("extensions")))
-    return not (name.startswith(_NOT_THE_USERS) or installed)
+    if name.startswith(_NOT_THE_USERS) or "site-packages" in name:
+        return False
+    return not name.startswith(str(cache_folder("extensions")))
 
 
 active: contextvars.ContextVar[Context] = contextvars.ContextVar("devloop context")

@@ -10,6 +10,7 @@ from devloop.config.context import Context
 from devloop.config.modules import run_module
 from devloop.diagnostics import Diagnostic, Problem, nearest
 from devloop.model.events import Downloading
+from devloop.model.frozen import frozen
 from devloop.process.files import cache_folder
 from devloop.render.scan.remote import Repository, Unreachable, clone, home_of, last_copy
 
@@ -17,7 +18,7 @@ PUBLIC_REPO = "https://github.com/tilt-dev/tilt-extensions"
 _ENTRY_FILES = ("Devfile.py", "Tiltfile")
 
 
-@dataclass(frozen=True)
+@frozen
 class ExtensionRepo:
     url: str
     ref: str = ""
@@ -27,7 +28,7 @@ class ExtensionRepo:
     in_place: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Extension:
     repo: str
     path: str

@@ -78,19 +78,22 @@ def companions(
     objects: Mapping[ObjectId, Manifest], workloads: list[ObjectId], default: str
 ) -> dict[ObjectId, ObjectId]:
     """For each Service that selects a workload, and each configuration that only one uses: which."""
-    by_label: dict[tuple[str, str], list[ObjectId]] = {}
+    # By namespace and label. The empty namespace lists the workloads of all.
+    by_label: dict[tuple[str, tuple[str, str]], list[ObjectId]] = {}
     users: dict[ObjectId, list[ObjectId]] = {}
     for workload in filter(is_workload, workloads):
         for label in _shape(objects[workload]).pod_labels:
-            by_label.setdefault(label, []).append(workload)
+            for home in {"", workload.namespace}:
+                by_label.setdefault((home, label), []).append(workload)
         for config in config_of(objects, workload, default):
             users.setdefault(config, []).append(workload)
     found = {config: workloads[0] for config, workloads in users.items() if len(workloads) == 1}
     for key in (key for key in objects if key.kind == "Service" and not key.group):
         selector = _pairs(dig(objects[key].body, "spec", "selector"))
-        for workload in min((by_label.get(label, []) for label in selector), key=len, default=[]):
-            nearby = key.namespace in ("", "default", workload.namespace)
-            if nearby and selector <= _shape(objects[workload]).pod_labels:
+        home = "" if key.namespace == "default" else key.namespace
+        candidates = (by_label.get((home, label), []) for label in selector)
+        for workload in min(candidates, key=len, default=[]):
+            if selector <= _shape(objects[workload]).pod_labels:
                 found[key] = workload
                 break
     return found

@@ -17,7 +17,7 @@ def build_resources(
     declared: Declared,
     objects: Mapping[ObjectId, Manifest],
     workloads: list[ObjectId],
-    namespace: str,
+    companions: Mapping[ObjectId, ObjectId],
     notes: list[Diagnostic],
 ) -> dict[str, Resource]:
     """Each comes after those that it depends on."""
@@ -32,7 +32,7 @@ def build_resources(
         )
     for adjustment in declared.adjustments:
         builder.adjust(adjustment)
-    builder.place_the_rest(grouping.companions(objects, workloads, namespace))
+    builder.place_the_rest(companions)
     return _in_order(builder.resources, notes)
 
 

@@ -2,11 +2,12 @@
 
 import os
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
+from devloop.model.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Command:
     argv: tuple[str, ...]
     folder: Path

@@ -1,11 +1,11 @@
 """What one load of the Devfile yields."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Protocol
 
 from devloop.diagnostics import Span
 from devloop.manifests.objects import FieldPath, Manifest, ObjectId
+from devloop.model.frozen import frozen
 from devloop.model.images import Images
 from devloop.model.resources import Limits, Resource
 
@@ -15,7 +15,7 @@ class Origin(Protocol):
         """The place in the user's files that comes nearest to this field of a rendered object."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Config:
     # In the Devfile's order. `objects` has the last of any that were allowed to repeat.
     manifests: tuple[Manifest, ...]

@@ -1,17 +1,17 @@
 """All that the views are told."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from devloop.diagnostics import Diagnostic
 from devloop.manifests.diff import Change
 from devloop.manifests.objects import ObjectId
+from devloop.model.frozen import frozen
 from devloop.model.resources import Link
 
 
-@dataclass(frozen=True)
+@frozen
 class Log:
     """A line of output. The Devfile's own `print` has no source."""
 
@@ -19,17 +19,17 @@ class Log:
     source: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Reported:
     diagnostic: Diagnostic
 
 
-@dataclass(frozen=True)
+@frozen
 class Resolved:
     diagnostic: Diagnostic
 
 
-@dataclass(frozen=True)
+@frozen
 class Downloading:
     name: str
     received: int = 0
@@ -37,19 +37,19 @@ class Downloading:
     finished: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Rendering:
     causes: tuple[Path, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceSummary:
     call: str
     renderer: str
     objects: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Rendered:
     causes: tuple[Path, ...]
     objects: int
@@ -60,13 +60,13 @@ class Rendered:
     watched: int
 
 
-@dataclass(frozen=True)
+@frozen
 class RenderFailed:
     causes: tuple[Path, ...]
     has_last_good: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Compared:
     """`changes` lead from `before` to `after`. `failed` means that `after` gave no result."""
 
@@ -78,13 +78,13 @@ class Compared:
     failed: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Connected:
     context: str
     namespace: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Action:
     """`verb` is created, updated, re-created, deleted or left."""
 
@@ -93,7 +93,7 @@ class Action:
     reason: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Deployed:
     actions: tuple[Action, ...]
 
@@ -103,7 +103,7 @@ ResourceState = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class ResourceStatus:
     name: str
     state: ResourceState

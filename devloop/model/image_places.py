@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from devloop.manifests.objects import FieldPath, Manifest, Object, dig
+from devloop.model.frozen import frozen
 from devloop.model.json_path import select
 
 _TEMPLATE = ("spec", "template", "spec")
@@ -19,7 +19,7 @@ _POD_SPECS: dict[str, FieldPath] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Selector:
     """Unanchored regular expressions that ignore case, as in Tilt."""
 
@@ -40,7 +40,7 @@ class Selector:
         return not is_definition and all(re.search(p, text, re.IGNORECASE) for p, text in pairs)
 
 
-@dataclass(frozen=True)
+@frozen
 class Locator:
     selector: Selector
     json_path: str
@@ -49,7 +49,7 @@ class Locator:
     tag_field: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     kind: Literal["container", "env", "located"]
     path: FieldPath

@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 from devloop.diagnostics import Span
 from devloop.manifests.objects import Manifest
 from devloop.model.command import Command
+from devloop.model.frozen import frozen
 from devloop.model.image_places import Locator as Locator
 from devloop.model.image_places import Place, Selector, places_in
 from devloop.model.image_refs import Reference, parse_reference
@@ -19,25 +20,25 @@ class Declared:
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class InitialSync(Declared):
     _starlark_type: ClassVar[str] = "live_update_initial_sync_step"
 
 
-@dataclass(frozen=True)
+@frozen
 class FallBackOn(Declared):
     _starlark_type: ClassVar[str] = "live_update_fall_back_on_step"
     paths: tuple[Path, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Sync(Declared):
     _starlark_type: ClassVar[str] = "live_update_sync_step"
     local: Path
     remote: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Run(Declared):
     _starlark_type: ClassVar[str] = "live_update_run_step"
     command: Command
@@ -45,7 +46,7 @@ class Run(Declared):
     echo_off: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class RestartContainer(Declared):
     _starlark_type: ClassVar[str] = "live_update_restart_container_step"
 
@@ -53,7 +54,7 @@ class RestartContainer(Declared):
 Step = InitialSync | FallBackOn | Sync | Run | RestartContainer
 
 
-@dataclass(frozen=True)
+@frozen
 class LiveUpdate:
     syncs: tuple[Sync, ...] = ()
     runs: tuple[Run, ...] = ()
@@ -61,7 +62,7 @@ class LiveUpdate:
     initial_sync: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Tree:
     """A file or folder that a build reads, less what any list of .dockerignore lines leaves out."""
 
@@ -69,7 +70,7 @@ class Tree:
     ignores: tuple[tuple[str, ...], ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class DockerBuild:
     context: Tree
     dockerfile: str
@@ -84,7 +85,7 @@ class DockerBuild:
     folder: Path | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class CustomBuild:
     command: Command
     deps: tuple[Tree, ...] = ()
@@ -94,7 +95,7 @@ class CustomBuild:
     outputs_image_ref_to: Path | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Image(Declared):
     name: str
     build: DockerBuild | CustomBuild
@@ -114,20 +115,20 @@ class Image(Declared):
         return (self.build.context,) if isinstance(self.build, DockerBuild) else self.build.deps
 
 
-@dataclass(frozen=True)
+@frozen
 class Registry:
     host: str
     host_from_cluster: str = ""
     single_name: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkloadKind:
     selector: Selector
     pod_readiness: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Images:
     all: tuple[Image, ...] = ()
     registry: Registry | None = None
@@ -166,7 +167,7 @@ class Images:
         return next(filter(None, said), "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     cluster: str
     context: str
@@ -175,7 +176,7 @@ class Destination:
     registry_hosting: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageState:
     phase: Literal["building", "ready", "failed"] = "building"
     pending: bool = False

@@ -1,7 +1,7 @@
 """Resources: the named units that are deployed, shown and triggered."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Literal
 
@@ -9,11 +9,12 @@ from devloop.diagnostics import Span
 from devloop.diagnostics.call_site import CallSite
 from devloop.manifests.objects import ObjectId
 from devloop.model.command import Command
+from devloop.model.frozen import frozen
 
 UNCATEGORIZED = "uncategorized"
 
 
-@dataclass(frozen=True)
+@frozen
 class PortForward:
     _starlark_type = "port_forward"
 
@@ -28,7 +29,7 @@ class PortForward:
         return f"http://{self.host or 'localhost'}:{self.local_port}/{self.link_path.lstrip('/')}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     _starlark_type = "struct"
 
@@ -36,23 +37,23 @@ class Link:
     name: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class ExecAction:
     command: Command
 
 
-@dataclass(frozen=True)
+@frozen
 class TCPSocketAction:
     port: int
     host: str
 
 
-@dataclass(frozen=True)
+@frozen
 class HTTPGetAction:
     url: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     action: ExecAction | HTTPGetAction | TCPSocketAction
     initial_delay: int
@@ -62,7 +63,7 @@ class Probe:
     failure_threshold: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     """What a local_resource or k8s_custom_deploy runs, and the files that make it run again."""
 
@@ -76,7 +77,7 @@ class Task:
     delete: Command | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Resource:
     name: str
     site: CallSite | None = field(default=None, compare=False)
@@ -101,7 +102,7 @@ class Resource:
         return self.site.argument(argument, position) if self.site else None
 
 
-@dataclass(frozen=True)
+@frozen
 class Limits:
     """ci_settings(), in seconds. 0 is no limit."""
 

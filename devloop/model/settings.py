@@ -1,15 +1,17 @@
 """What the command line decided."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
+
+from devloop.model.frozen import frozen
 
 
 def offline_by_environment() -> bool:
     return os.environ.get("DEVLOOP_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     devfile: Path
     command: str = "render"

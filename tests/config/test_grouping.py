@@ -23,7 +23,7 @@ def resources(project, monkeypatch):
         project.write(
             {"Devfile.py": devfile + '\nk8s_yaml("all.yaml")', "all.yaml": "---\n".join(objects)}
         )
-        outcome = Load(Session(Settings(project / "Devfile.py", **settings), print)).outcome()
+        outcome = Load(Session(Settings(project / "Devfile.py", "up", **settings), print)).outcome()
         assert outcome.config, outcome.diagnostics
         return {name: [key.name for key in r.objects] for name, r in outcome.config.enabled.items()}
 
