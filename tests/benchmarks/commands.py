@@ -14,7 +14,9 @@ _TIMES_KUSTOMIZE = 8
 
 def measure(bench, projects, results):
     took = _warm(bench, bench.folder, "--help")
-    results.alone("", "`devloop --help`", seconds(took), f"under {seconds(_HELP)}", took < _HELP)
+    results.alone(
+        "none", "`devloop --help`", seconds(took), f"under {seconds(_HELP)}", took < _HELP
+    )
     for project in (p for p in projects if p.workload in (SMALL, KUBEFLOW)):
         # All objects, as `kustomize build` prints them.
         (project.folder / "Devfile.py").write_text(
