@@ -6,7 +6,6 @@ from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
 from devloop.config.output_file import write_output
 from devloop.manifests.objects import join
-from devloop.process import Scope
 
 
 def run(invocation: Invocation) -> int:
@@ -20,6 +19,5 @@ def run(invocation: Invocation) -> int:
         invocation.view.close()  # on one terminal, the diagnostics come first
         invocation.stdout.write(join(outcome.config.manifests))
         invocation.stdout.flush()
-    invocation.session.workshop.do_chores(Scope())
     gc.freeze()  # exit need not search all the parsed objects for cycles
     return 0

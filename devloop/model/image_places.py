@@ -5,18 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from devloop.manifests.objects import FieldPath, Manifest, Object, dig
+from devloop.manifests.workloads import is_workload, template_path
 from devloop.model.frozen import frozen
 from devloop.model.json_path import select
-
-_TEMPLATE = ("spec", "template", "spec")
-_WORKLOAD_GROUPS = ("", "apps", "batch", "extensions")
-_POD_SPECS: dict[str, FieldPath] = {
-    "Pod": ("spec",),
-    "PodTemplate": ("template", "spec"),
-    "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
-    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "Job"), _TEMPLATE),
-    **dict.fromkeys(("ReplicaSet", "ReplicationController"), _TEMPLATE),
-}
 
 
 @frozen
@@ -59,8 +50,8 @@ class Place:
 
 
 def containers_in(manifest: Manifest) -> Iterator[tuple[FieldPath, Object]]:
-    spec = _POD_SPECS.get(manifest.id.kind)
-    if spec and manifest.id.group in _WORKLOAD_GROUPS:
+    if is_workload(manifest.id):
+        spec = (*template_path(manifest.id.kind), "spec")
         for group in ("initContainers", "containers"):
             yield from _mappings(manifest.body, (*spec, group))
 

@@ -55,6 +55,7 @@ class Source:
         self.attempt = Attempt(Scope())
         self.future: Future[Output] = Future()
         self._own_writes = OwnWrites()
+        # Held so that the next render can share its parsed documents.
         self._last_output: Output | None = None
 
     def produce(self, attempt: Attempt) -> Output:

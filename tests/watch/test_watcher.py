@@ -38,7 +38,7 @@ def test_only_writes_to_inputs_are_hints(project, watched):
 
 def test_a_file_moved_out_of_sight_is_not_held_back():
     grouper = pytest.importorskip("watchdog.observers.inotify_move_event_grouper")
-    assert grouper.InotifyMoveEventGrouper()._queue.delay_sec < 0.05
+    assert grouper.InotifyMoveEventGrouper()._queue.delay < 0.05
 
 
 def test_a_replaced_folder_is_watched_again(project, watched):
