@@ -31,3 +31,15 @@ def test_the_readme_shows_the_root_devfile(project):
     (block,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text())
     assert block in (ROOT / "Devfile.py").read_text()
     assert project.run("render", "-f", ROOT).objects
+
+
+@pytest.mark.parametrize(
+    "page", ["docs/images.md", "docs/performance.md", "extensions/restart_process/README.md"]
+)
+def test_those_with_folders_of_their_own_load(project, page):
+    project.write({f"{name}/Dockerfile": "FROM scratch" for name in ("web", "api")})
+    project.write({"example/kustomization.yaml": "resources: []"})
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text())
+    result = project.render("".join(blocks))
+    assert blocks and result.code == 0
+    assert set(result.codes) <= {"image-unused"}
