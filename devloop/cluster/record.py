@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from devloop.cluster.client import CONFIG_MAPS, MERGE_PATCH, ApiError, Client, metadata_only
 from devloop.cluster.ownership import Owner, short_hash
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.manifests.objects import Object, ObjectId
+from devloop.manifests.objects import Manifest, Object, ObjectId
 
 FORMAT = "1"
 _LABEL = "devloop/record"
@@ -29,6 +29,11 @@ class Entry:
     by_default: bool = False
     # Of a Job or Pod: the digest that ran to its end, and so must not run again.
     finished: str = ""
+
+    @classmethod
+    def of(cls, manifest: Manifest, key: ObjectId, variant: str, resource: str) -> "Entry":
+        by_default = bool(key.namespace and not manifest.id.namespace)
+        return cls(key, manifest.api_version, variant, resource, by_default)
 
     @property
     def name(self) -> str:

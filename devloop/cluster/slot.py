@@ -218,11 +218,9 @@ class Slot:
         ]
 
     def _entry(self, key: ObjectId) -> Entry:
-        manifest, variant = self.wanted.manifest, self._with.owner.variant
-        entry = Entry(key, manifest.api_version, variant, self.wanted.resource)
-        by_default = bool(key.namespace and not manifest.id.namespace)
+        entry = Entry.of(self.wanted.manifest, key, self._with.owner.variant, self.wanted.resource)
         # A failure is not recorded, so that the next run tries again.
-        return replace(entry, by_default=by_default, finished=self._finished * self._succeeded)
+        return replace(entry, finished=self._finished * self._succeeded)
 
     def _live_changed(self, old: Object | None, new: Object | None) -> None:
         assert self.key

@@ -72,10 +72,7 @@ async def _entries(
         for manifest in map(config.objects.__getitem__, resource.objects):
             if kind := await client.any_version_of(manifest.id, manifest.api_version):
                 key = client.resolve(manifest.id, kind)
-                by_default = bool(key.namespace and not manifest.id.namespace)
-                found[key] = Entry(
-                    key, manifest.api_version, owner.variant, resource.name, by_default
-                )
+                found[key] = Entry.of(manifest, key, owner.variant, resource.name)
     elsewhere = sorted(
         {e.key.namespace for e in found.values() if e.is_elsewhere(client.namespace)}
     )
