@@ -50,7 +50,7 @@ class Deployer:
         self._actions: list[Action] = []
         self._actions_since = 0.0
         self._keeps_images = False
-        self._task_files: Changes | None = None
+        self._watches_task_files = False
         self.statuses: dict[str, ResourceStatus] = {}
         tasks.create_task(self._run())
 
@@ -71,9 +71,10 @@ class Deployer:
                 message = f"{unit.resource.name} is no longer deployed, but what it applied stays"
                 fix = f"to remove that, run `{task.delete}`"
                 self._session.emit(Reported(Diagnostic("resource-warning", message, help=fix)))
-        if self._task_files is None and any(
+        if not self._watches_task_files and any(
             r.task and r.task.deps for r in config.enabled.values()
         ):
+            self._watches_task_files = True
             shared.tasks.create_task(self._watch_task_files())
         self._release()
         self._woken.set()
@@ -219,7 +220,6 @@ class Deployer:
     async def _watch_task_files(self) -> None:
         project, board = self._session.settings.devfile.parent, self._shared.board
         changes = Changes(project, board, lambda: [unit.inputs for unit in self._task_units()])
-        self._task_files = changes
         with contextlib.closing(changes):
             timeout: float | None = _LET_SAVE_FINISH
             while True:
