@@ -25,18 +25,8 @@ from devloop.config.builtins.data import (
 )
 from devloop.config.builtins.files import blob, listdir, read_file, watch_file, watch_settings
 from devloop.config.builtins.filtering import filter_yaml
-from devloop.config.builtins.images import (
-    custom_build,
-    default_registry,
-    docker_build,
-    fall_back_on,
-    initial_sync,
-    k8s_image_json_path,
-    k8s_kind,
-    restart_container,
-    run,
-    sync,
-)
+from devloop.config.builtins.image_builds import custom_build, default_registry, docker_build
+from devloop.config.builtins.image_locators import k8s_image_json_path, k8s_kind
 from devloop.config.builtins.legacy import (
     analytics_settings,
     disable_feature,
@@ -48,6 +38,13 @@ from devloop.config.builtins.legacy import (
     local_git_repo,
     set_team,
     version_settings,
+)
+from devloop.config.builtins.live_update import (
+    fall_back_on,
+    initial_sync,
+    restart_container,
+    run,
+    sync,
 )
 from devloop.config.builtins.resources import (
     k8s_custom_deploy,

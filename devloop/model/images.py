@@ -10,8 +10,7 @@ from devloop.diagnostics import Span
 from devloop.manifests.objects import Manifest
 from devloop.model.command import Command
 from devloop.model.frozen import frozen
-from devloop.model.image_places import Locator as Locator
-from devloop.model.image_places import Place, Selector, places_in
+from devloop.model.image_places import Locator, Place, Selector, places_in
 from devloop.model.image_refs import Reference, parse_reference
 
 

@@ -6,8 +6,6 @@ import sys
 
 import pytest
 
-import devloop
-from devloop.config.builtins import images as builtins
 from extensions.restart_process import custom_build_with_restart
 from tests.support.images import declare
 from tests.support.project import PATIENCE, eventually
@@ -16,10 +14,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the supervisor 
 
 
 @pytest.fixture
-def supervise(project, monkeypatch):
+def supervise(project):
     """Starts the container's command here, and returns it with a function that restarts it."""
-    for name in ("custom_build", "run"):
-        monkeypatch.setattr(devloop, name, getattr(builtins, name), raising=False)
     started = []
 
     def start(entrypoint, **options):

@@ -8,8 +8,6 @@ from dataclasses import replace
 
 import pytest
 
-import devloop
-from devloop.config.builtins import images as builtins
 from devloop.images.containers import running_containers
 from devloop.manifests.reader import parse
 from extensions.restart_process import docker_build_with_restart
@@ -184,9 +182,7 @@ async def test_a_user_who_may_not_write_gets_a_build(web, node):
 
 
 @in_event_loop
-async def test_restart_process_without_root_and_a_restarted_container(web, node, monkeypatch):
-    for name in ("docker_build", "run"):
-        monkeypatch.setattr(devloop, name, getattr(builtins, name), raising=False)
+async def test_restart_process_without_root_and_a_restarted_container(web, node):
     web.edit("web/Dockerfile", "COPY src", "COPY --chown=1000 src")
     devfile = """
     with_restart("web", "web", "cat /app/page > /tmp/seen; sleep 1234; true", [sync("web/src", "/app")])

@@ -6,7 +6,8 @@ import functools
 import textwrap
 import time
 
-from devloop.config.builtins import images as builtins
+from devloop import api
+from devloop.config.builtins.images import declared_images
 from devloop.config.context import Context, active
 from devloop.config.session import Session
 from devloop.loop.board import Board
@@ -25,14 +26,14 @@ def evaluate(project, devfile, **names):
     context.code[str(path)] = text
     token = active.set(context)
     try:
-        exec(compile(text, str(path), "exec"), vars(builtins) | names)
+        exec(compile(text, str(path), "exec"), vars(api) | names)
     finally:
         active.reset(token)
     return context
 
 
 def declare(project, devfile, **names):
-    return builtins.declared_images(evaluate(project, devfile, **names))
+    return declared_images(evaluate(project, devfile, **names))
 
 
 def deployment(image, replicas=1, **container):

@@ -1,42 +1,21 @@
-"""The builtins for images, and what they have declared by the end of a load."""
+"""What the builtins for images have declared by the end of a load."""
 
 import graphlib
 from dataclasses import replace
 
 from devloop.config.builtins.image_builds import (
     Builds,
-    custom_build,
-    default_registry,
-    docker_build,
 )
-from devloop.config.builtins.image_locators import Located, k8s_image_json_path, k8s_kind
+from devloop.config.builtins.image_locators import Located
 from devloop.config.builtins.live_update import (
     check_steps_are_used,
     check_steps_are_watched,
-    fall_back_on,
-    initial_sync,
-    restart_container,
-    run,
-    sync,
 )
 from devloop.config.context import Context
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.images.dockerfile import images_named
 from devloop.model.image_refs import parse_reference
 from devloop.model.images import DockerBuild, Image, Images
-
-__all__ = [
-    "custom_build",
-    "default_registry",
-    "docker_build",
-    "fall_back_on",
-    "initial_sync",
-    "k8s_image_json_path",
-    "k8s_kind",
-    "restart_container",
-    "run",
-    "sync",
-]
 
 
 def declared_images(context: Context) -> Images:
