@@ -1,20 +1,16 @@
 """local(), and commands as the other builtins take them."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 
 from devloop.config.blob import Blob
 from devloop.config.builtin import builtin, context, refuse
-from devloop.config.context import Context
+from devloop.config.echo import Echo
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.manifests.masking import secrets
-from devloop.manifests.yaml_file import YamlFile
 from devloop.model.command import Command
 
 CommandLine = str | Sequence[str | os.PathLike[str]]
 _LINES_SHOWN = 10
-_MAY_START_A_SECRET = re.compile(r"""\bkind\W+Secret|(^|[\s"'{,])(data|stringData)["']?\s*:""")
 
 
 def command_of(
@@ -42,7 +38,7 @@ def local(
     shown = "the command" if echo_off else f"`{spec}`"
     if not echo_off:
         current.log(f"$ {spec}", "local")
-    echo = _Echo(current)
+    echo = Echo(current)
     try:
         finished = current.scope.run(
             spec.argv,
@@ -75,29 +71,3 @@ def local(
             )
         )
     return Blob(current, finished.stdout, "output of local()")
-
-
-class _Echo:
-    """Shows a command's output, holding back what may be a Secret until all of it can be read."""
-
-    def __init__(self, current: Context) -> None:
-        self._current = current
-        self._held: list[str] = []
-
-    def show(self, line: str) -> None:
-        if self._held or _MAY_START_A_SECRET.search(line):
-            self._held.append(line)
-        else:
-            self._current.log(line, "local")
-
-    def finish(self, stdout: bytes) -> None:
-        printed = list(YamlFile(self._current.folder, stdout).of_kind("Secret"))
-        for place in printed:
-            secrets.learn_object(place.value)
-        is_secret = printed or any(re.search(r"kind\W+Secret", line) for line in self._held)
-        for line in (
-            ["(the rest is not shown: it holds a Secret)"]
-            if is_secret and self._held
-            else self._held
-        ):
-            self._current.log(line, "local")
