@@ -9,7 +9,7 @@ from devloop.config.builtins.resources import Declared
 from devloop.config.builtins.yaml_sources import Registered
 from devloop.config.context import Context
 from devloop.config.grouping import companions
-from devloop.config.resources import build_resources, selected
+from devloop.config.resources import build_resources, selected, without_objects
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.manifests.masking import secrets
 from devloop.manifests.objects import Manifest, ObjectId
@@ -17,6 +17,8 @@ from devloop.manifests.workloads import is_workload
 from devloop.model.config import Config
 from devloop.model.images import Images
 from devloop.model.resources import Resource
+from devloop.render.hooks import is_for_another_time, left_out_warnings
+from devloop.render.kustomize import KustomizeSource
 from devloop.render.source import Source
 
 
@@ -24,11 +26,18 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
     manifests: list[Manifest] = []
     objects: dict[ObjectId, Manifest] = {}
     origins: dict[ObjectId, Source] = {}
+    hooks: dict[ObjectId, Manifest] = {}
     namespace = context.session.kube.namespace
     # An object that names no namespace is the same as one that names the default.
     seen: dict[tuple[str, ...], ObjectId] = {}
     for source, allow_duplicates in context.state(Registered).sources:
         for manifest in source.output().manifests:
+            if is_for_another_time(manifest):
+                hooks[manifest.id] = manifest
+                notes += left_out_warnings(manifest, source)
+                # The render of a kustomization is always kustomize's own.
+                manifests += [manifest] if isinstance(source, KustomizeSource) else []
+                continue
             group, kind, home, name = manifest.id
             first = seen.setdefault((group, kind, home or namespace, name), manifest.id)
             if first in objects and not allow_duplicates:
@@ -40,26 +49,33 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
 
     deployment, images = context.state(Deployment), declared_images(context)
     secrets.in_logs = deployment.scrub_logs
+    # The Devfile may name a hook as it names any object, so hooks leave only after the grouping.
+    hooks = {key: hook for key, hook in hooks.items() if key not in objects}
+    nameable = objects | hooks
     workloads = [
-        key for key, m in objects.items() if is_workload(key) or images.is_workload_kind(m)
+        key for key, m in nameable.items() if is_workload(key) or images.is_workload_kind(m)
     ]
     # Finding companions parses every workload and Service, and `render` shows no resources.
     is_render = context.session.settings.command == "render"
-    attached = {} if is_render else companions(objects, workloads, namespace)
-    resources = build_resources(context.state(Declared), objects, workloads, attached, notes)
+    deployed = [key for key in workloads if key not in hooks]
+    attached = {} if is_render else companions(objects, deployed, namespace)
+    declared = build_resources(context.state(Declared), nameable, workloads, attached, notes)
+    resources = without_objects(declared, hooks.keys())
     if images.all or any(resource.images for resource in resources.values()):
         resources = {name: _with_images(r, objects, images) for name, r in resources.items()}
         used = {name for resource in resources.values() for name in resource.images}
+        used.update(name for hook in hooks.values() for name in images.used_by(hook))
         notes += unused_image_warnings(images, used, deployment.unused_images)
     settings = context.session.settings
     # As in Tilt, arguments that the Devfile does not parse name resources.
     named = (*settings.resources, *(() if context.state(Selection).parsed else settings.args))
+    enabled = _enabled(context, declared, named)
     return Config(
         tuple(manifests),
         objects,
         origins,
         resources,
-        _enabled(context, resources, named),
+        {name: resource for name, resource in resources.items() if name in enabled},
         named,
         images,
         namespace,
@@ -81,19 +97,14 @@ def _with_images(resource: Resource, objects: dict[ObjectId, Manifest], images: 
     return replace(resource, images=tuple(dict.fromkeys(names)))
 
 
-def _enabled(
-    context: Context, resources: dict[str, Resource], names: tuple[str, ...]
-) -> dict[str, Resource]:
+def _enabled(context: Context, resources: dict[str, Resource], names: tuple[str, ...]) -> set[str]:
     selection = context.state(Selection)
     if names:
-        chosen = selected(resources, names, None)
-    elif selection.enabled is not None:
-        chosen = selected(
-            resources, selection.enabled, selection.site.span() if selection.site else None
-        )
-    else:
-        return resources
-    return {name: resource for name, resource in resources.items() if name in chosen}
+        return selected(resources, names, None)
+    if selection.enabled is not None:
+        where = selection.site.span() if selection.site else None
+        return selected(resources, selection.enabled, where)
+    return set(resources)
 
 
 def _twice(first: Manifest, earlier: Source, second: Manifest, later: Source) -> Diagnostic:

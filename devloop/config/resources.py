@@ -2,7 +2,7 @@
 
 import functools
 import graphlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -50,6 +50,22 @@ def selected(
         )
         queue += [other for other in (*resources[name].depends_on, *shared) if other not in queue]
     return set(queue)
+
+
+def without_objects(resources: dict[str, Resource], keys: Set[ObjectId]) -> dict[str, Resource]:
+    """A resource that has no other objects goes too, and nothing waits for it."""
+    if not keys:
+        return resources
+    emptied = {name for name, r in resources.items() if r.objects and keys >= set(r.objects)}
+    return {
+        name: replace(
+            resource,
+            objects=tuple(key for key in resource.objects if key not in keys),
+            depends_on=tuple(other for other in resource.depends_on if other not in emptied),
+        )
+        for name, resource in resources.items()
+        if name not in emptied
+    }
 
 
 class _Builder:

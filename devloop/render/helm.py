@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Problem, Span, relative
-from devloop.manifests.objects import Document, FieldPath, Manifest, NotAnObject, join
+from devloop.manifests.objects import Document, FieldPath, Manifest, NotAnObject, ObjectId, join
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
 from devloop.render.choosing import announce, choose
 from devloop.render.missing import unreadable
 from devloop.render.scan.tree import yaml_file
 from devloop.render.source import Attempt, Call, Output, Source
+from devloop.render.templates import locate_in_templates
 from devloop.render.workshop import Workshop
 from devloop.toolchain.choice import Request
 from devloop.watch.state import look
 
 _SOURCE_COMMENT = re.compile(r"^# Source: [^/\n]+/(.*)", re.MULTILINE)
-_TEST_TEMPLATE = re.compile(r"(^|/)templates/tests/")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class HelmSource(Source):
         super().__init__(call)
         self.options, self.workshop = options, workshop
         self.title = f"helm {relative(options.chart)}"
-        self._templates: dict[object, Path] = {}
+        self._templates: dict[ObjectId, list[Path]] = {}
 
     def produce(self, attempt: Attempt) -> Output:
         options, call = self.options, self.call
@@ -71,13 +71,9 @@ class HelmSource(Source):
         return super().reads(path) or any(map(path.is_relative_to, self.attempt.inputs.trees))
 
     def locate(self, manifest: Manifest, field: FieldPath = ()) -> Span | None:
-        path = self._templates.get(manifest.id)
-        if path is None or (state := look(path)).kind != "file":
-            return self.call.site.span()
-        file = yaml_file(path, state)
-        key = next((step for step in reversed(field) if isinstance(step, str)), "kind")
-        match = re.search(rf"\b{re.escape(key)}\s*:", file.text)
-        return file.line_span(file.text.count("\n", 0, match.start() if match else 0) + 1)
+        paths = self._templates.get(manifest.id, [])
+        found = locate_in_templates(paths, manifest, field)
+        return found or locate_in_templates(paths, manifest, ()) or self.call.site.span()
 
     def _record(self, chart: Path, attempt: Attempt) -> None:
         if chart in attempt.inputs.trees:
@@ -91,19 +87,18 @@ class HelmSource(Source):
 
     def _output(self, raw: YamlFile) -> Output:
         """As Tilt gives it: without the chart's tests, and with the namespace filled in."""
-        manifests, templates, template = [], {}, ""
+        manifests, template = [], ""
+        templates: dict[ObjectId, list[Path]] = {}
         for document in raw.documents:
             comment = _SOURCE_COMMENT.search(document.text)
             template = comment[1] if comment else template
-            for manifest in (
-                [] if _TEST_TEMPLATE.search(template) else self._objects(document, template)
-            ):
+            for manifest in [] if "/tests/" in template else self._objects(document, template):
                 if self.options.namespace and not manifest.id.namespace:
                     metadata = {**manifest.metadata, "namespace": self.options.namespace}
                     manifest = Manifest({**manifest.body, "metadata": metadata})
                 manifests.append(manifest)
-                templates[manifest.id] = self.options.chart / template
-        self._templates = dict(templates.items())
+                templates.setdefault(manifest.id, []).append(self.options.chart / template)
+        self._templates = templates
         return Output(YamlFile(raw.path, join(manifests).encode()), manifests)
 
     def _objects(self, document: Document, template: str) -> list[Manifest]:

@@ -20,6 +20,7 @@ from devloop.render.scan.scanner import Preprocess, Surroundings, refreshed, sca
 from devloop.render.scan.tree import Tree
 from devloop.render.slices.slicer import slicer_for
 from devloop.render.source import Attempt, Call, Output, Source
+from devloop.render.templates import locate_in_templates
 from devloop.render.versions.production import Target, skew
 from devloop.render.workshop import Workshop
 from devloop.toolchain.choice import Choice, Request
@@ -97,7 +98,11 @@ class KustomizeSource(Source):
         return output
 
     def locate(self, manifest: Manifest, field: FieldPath = ()) -> Span | None:
-        return (self.tree and locate(self.tree, manifest, field)) or self.call.site.span()
+        found = self.tree and locate(self.tree, manifest, field)
+        if found is None and field:
+            templates = sorted(p for p in self.attempt.inputs.in_trees if "templates" in p.parts)
+            found = locate_in_templates(templates, manifest, field, sure=True)
+        return found or self.call.site.span()
 
     @property
     def _given(self) -> object:
