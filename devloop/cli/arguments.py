@@ -65,7 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--delete-data",
             action="store_true",
-            help="also delete namespaces, volume claims, volumes and CRDs",
+            help="also delete or overwrite what the files cannot bring back",
         )
 
     render = command("render", "print the objects as YAML")

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from devloop.cluster.client import Client, Report
 from devloop.cluster.live import Live
@@ -11,7 +11,7 @@ from devloop.cluster.ownership import Owner
 from devloop.cluster.record import Record
 from devloop.cluster.slot import Services, Slot, Wanted
 from devloop.manifests.objects import ObjectId
-from devloop.model.events import Action
+from devloop.model.events import Action, Withheld
 from devloop.model.settings import Settings
 
 # A slow object holds the later tiers back no longer than this.
@@ -61,7 +61,7 @@ class Applier:
             is_same = (
                 old.manifest is wanted.manifest or old.manifest.digest == wanted.manifest.digest
             )
-            if not is_same or old.resource != wanted.resource:
+            if not is_same or (old.resource, old.call) != (wanted.resource, wanted.call):
                 slot.wake()
 
     def trigger(self, objects: Iterable[ObjectId]) -> None:
@@ -72,6 +72,15 @@ class Applier:
         for slot in self.slots.values():
             if slot.needs_recreating:
                 slot.wake("recreate")
+
+    def confirm(self, items: Collection[Withheld]) -> None:
+        for slot in self.slots.values():
+            if slot.withheld in items:
+                slot.confirm()
+
+    @property
+    def withheld(self) -> list[Withheld]:
+        return [slot.withheld for slot in self.slots.values() if slot.withheld]
 
     @property
     def is_busy(self) -> bool:

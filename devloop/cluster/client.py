@@ -5,7 +5,7 @@ import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -39,6 +39,15 @@ class Kind:
     name: str
     plural: str
     namespaced: bool
+    # Whether its objects can be listed and deleted, unlike a review or a metric.
+    is_stored: bool = field(default=True, compare=False)
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def key(self, namespace: str, name: str) -> ObjectId:
+        return ObjectId(self.group, self.name, namespace, name)
 
     def path(self, namespace: str = "", name: str = "") -> str:
         root = _root(self.api_version)
@@ -136,7 +145,7 @@ class Client:
         """None if the cluster does not serve it now."""
         task = self._kinds.get(api_version)
         if task is None or (task.done() and (task.exception() or name not in task.result())):
-            task = self._kinds[api_version] = asyncio.create_task(self._discover(api_version))
+            task = self._kinds[api_version] = asyncio.create_task(self.discover(api_version))
         return (await asyncio.shield(task)).get(name)
 
     async def any_version_of(self, key: ObjectId, likely: str) -> Kind | None:
@@ -146,11 +155,20 @@ class Client:
             found = found or await self.kind(version["groupVersion"], key.kind)
         return found
 
-    async def every_kind(self) -> list[Kind]:
-        groups = (await self.request("GET", "/apis"))["groups"]
-        versions = ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]
-        found = await asyncio.gather(*map(self._discover, versions))
-        return [kind for kinds in found for kind in kinds.values()]
+    async def discover(self, api_version: str) -> dict[str, Kind]:
+        """Asked afresh."""
+        resources = (await self.get(_root(api_version)) or {}).get("resources") or []
+        return {
+            found["kind"]: Kind(
+                api_version,
+                found["kind"],
+                found["name"],
+                found["namespaced"],
+                is_stored={"list", "delete"} <= set(found.get("verbs") or ()),
+            )
+            for found in resources
+            if "/" not in found["name"]
+        }
 
     def resolve(self, written: ObjectId, kind: Kind) -> ObjectId:
         namespace = (written.namespace or self.namespace) if kind.namespaced else ""
@@ -161,14 +179,6 @@ class Client:
         if self._recovery is None or self._recovery.done():
             self._recovery = asyncio.create_task(self._recover())
         await asyncio.shield(self._recovery)
-
-    async def _discover(self, api_version: str) -> dict[str, Kind]:
-        resources = (await self.get(_root(api_version)) or {}).get("resources") or []
-        return {
-            found["kind"]: Kind(api_version, found["kind"], found["name"], found["namespaced"])
-            for found in resources
-            if "/" not in found["name"]
-        }
 
     async def _recover(self) -> None:
         since = time.monotonic()

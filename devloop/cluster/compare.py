@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
+from devloop.cluster.absence import Declaration, absences
 from devloop.cluster.apply import Apply
 from devloop.cluster.client import ApiError, Client
+from devloop.cluster.entries import Entry
 from devloop.cluster.ownership import Owner
-from devloop.cluster.pruner import possible_keys
 from devloop.cluster.record import Record
 from devloop.cluster.rejection import explain_rejection, is_immutable
 from devloop.cluster.removal import Remover
@@ -57,19 +58,27 @@ async def compare(
         after[key] = _comparable(result)
 
     await asyncio.gather(*map(preview, objects))
-    present = possible_keys((one.manifest.id for one in objects), client.namespace)
-    present |= {
-        entry.key
-        for entry in record.entries.values()
-        if entry.variant != owner.variant or entry.is_elsewhere(client.namespace)
-    }
-    remover = Remover(client, owner, delete_data=False)
-    for entry in record.entries.values() if not config.partial else []:
-        if entry.key not in present and (await remover.remove(entry, True)).outcome == "deleted":
-            kind = await client.any_version_of(entry.key, entry.api_version)
-            if kind and (live := await client.get(kind.path_of(entry.key))):
-                before[entry.key] = _comparable(live)
+    for key, live in await _prunable(client, owner, record, config):
+        before[key] = _comparable(live)
     return diff(dict(sorted(before.items())), dict(sorted(after.items()))), problems
+
+
+async def _prunable(
+    client: Client, owner: Owner, record: Record, config: Config
+) -> list[tuple[ObjectId, Object]]:
+    if config.partial:
+        return []
+    absent = absences(record, owner, client.namespace, Declaration.of(config))
+    spared = {*absent.suspect, *(e.key for e in record.applied if e.variant != owner.variant)}
+    remover, found = Remover(client, owner), []
+    for entry in absent.items:
+        if isinstance(entry, Entry) and entry.key not in spared:
+            removal = await remover.remove(entry, consent=False, dry_run=True)
+            kind = await client.any_version_of(entry.key, entry.api_version)
+            if removal.outcome == "deleted" and kind:
+                live = await client.get(kind.path_of(entry.key))
+                found += [(entry.key, live)] if live else []
+    return found
 
 
 def _with_live_images(manifest: Manifest, live: Object, config: Config) -> Manifest:

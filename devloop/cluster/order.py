@@ -1,7 +1,8 @@
 """Which objects go first. Deletion runs the other way, with custom resources first of all."""
 
+from devloop.manifests.kinds import is_custom
 from devloop.manifests.objects import ObjectId
-from devloop.manifests.workloads import is_custom, is_workload
+from devloop.manifests.workloads import is_workload
 
 TIERS = 4
 _DEFINITIONS = ("Namespace", "CustomResourceDefinition")

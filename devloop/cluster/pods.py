@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 
-from devloop.cluster.client import PODS, ApiError, Client, Kind
-from devloop.cluster.guards import owner_of
+from devloop.cluster.client import PODS, ApiError, Client, Kind, metadata_only
 from devloop.cluster.informer import Informer
-from devloop.cluster.ownership import uid
+from devloop.cluster.marks import uid
 from devloop.manifests.objects import Object, dig
 
 _EVENTS = Kind("v1", "Event", "events", True)
@@ -86,7 +85,9 @@ class Pods:
 
     async def _climb(self, reference: Object, namespace: str, found: set[str]) -> None:
         try:
-            owner = await owner_of(self._client, reference, namespace)
+            kind = await self._client.kind(reference["apiVersion"], reference["kind"])
+            path = kind and kind.path(namespace, reference["name"])
+            owner = await self._client.get(path, metadata_only()) if path else None
         except ApiError:
             return
         for above in dig(owner, "metadata", "ownerReferences") or []:

@@ -1,103 +1,128 @@
 """Deleting an object, and every reason not to."""
 
-import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from devloop.cluster.client import (
-    MERGE_PATCH,
-    ApiError,
-    Client,
-    Kind,
-)
-from devloop.cluster.guards import claim_owners, sheltered_by
-from devloop.cluster.ownership import (
-    DIGEST,
-    MANAGER,
-    PREEXISTING,
-    Owner,
-    annotation,
-    is_kept,
-    is_tilts,
-    projects_of,
-    uid,
-)
-from devloop.cluster.record import Entry
+from devloop.cluster.client import MERGE_PATCH, ApiError, Client, Kind
+from devloop.cluster.entries import Entry
+from devloop.cluster.inspection import Inspector
+from devloop.cluster.managed_fields import MANAGER, entries_of
+from devloop.cluster.marks import PREEXISTING, annotation, is_tilts, keep_mark, uid
+from devloop.cluster.ownership import Owner
 from devloop.diagnostics import Diagnostic, count, listing
-from devloop.manifests.objects import Object, ObjectId, dig
-from devloop.manifests.workloads import is_custom
+from devloop.manifests.kinds import has_keys
+from devloop.manifests.objects import Manifest, Object, ObjectId, dig
+from devloop.model.settings import Settings
 
-_HOLD_DATA = ("Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition")
+# left: it is not ours to delete. withheld: it waits for the user's consent.
+# blocked: something that must stay would go with it, so consent does not help.
+# postponed: the files have changed again.
+Outcome = Literal["deleted", "gone", "left", "withheld", "blocked", "failed", "postponed"]
+
+_TRIES_WHILE_WRITTEN = 3
 
 
 @dataclass(frozen=True)
 class Removal:
-    """`left` is an object that is not ours to delete. `withheld` and `failed` stay in the record."""
-
-    entry: Entry
-    outcome: Literal["deleted", "gone", "left", "withheld", "failed"]
+    key: ObjectId
+    outcome: Outcome
     reason: str = ""
 
     @property
     def is_final(self) -> bool:
+        """If not, the object stays in the record."""
         return self.outcome in ("deleted", "gone", "left")
 
 
 class Remover:
-    """For one round of deletions: what it learns about claims is not kept beyond that."""
+    """For one round of deletions."""
 
-    def __init__(self, client: Client, owner: Owner, delete_data: bool) -> None:
-        self._client, self._owner, self._delete_data = client, owner, delete_data
-        self._claim_owners: dict[str, asyncio.Task[tuple[set[str], bool]]] = {}
+    def __init__(
+        self, client: Client, owner: Owner, may_go: Callable[[ObjectId], bool] = lambda _: True
+    ) -> None:
+        """`may_go` is asked at the last moment, since a save can come during an inspection."""
+        self._client, self._owner, self._may_go = client, owner, may_go
+        self._inspector = Inspector(client, owner)
 
-    async def remove(self, entry: Entry, dry_run: bool = False) -> Removal:
+    async def remove(
+        self,
+        entry: Entry,
+        *,
+        consent: bool,
+        rendered: Manifest | None = None,
+        dry_run: bool = False,
+    ) -> Removal:
+        """The marks of `rendered` count too, since the last edit may not have been applied."""
+        for _ in range(_TRIES_WHILE_WRITTEN):
+            try:
+                return await self._remove(entry, consent, rendered, dry_run)
+            except ApiError as error:
+                failure = Removal(entry.key, "failed", error.message)
+                if error.status != 409:
+                    break
+        return failure
+
+    async def objection(
+        self, key: ObjectId, live: Object, *, consent: bool, rendered: Manifest | None = None
+    ) -> Removal | None:
+        """Why this object, as it is now, must not be deleted. Raises ApiError."""
+        if rendered:
+            live = _with_marks_of(rendered, live)
+        if mark := keep_mark(live):
+            return Removal(key, "left", f"it has {mark}")
+        if self._owner.shares(live):
+            return Removal(key, "left", "another project renders it too")
+        if annotation(live, PREEXISTING):
+            return Removal(key, "left", "it existed before this project")
+        if not consent and (reason := await self._inspector.why_withheld(key, live)):
+            return Removal(key, "withheld", reason)
+        if reason := await self._inspector.why_blocked(key, live):
+            return Removal(key, "blocked", reason)
+        return None
+
+    async def objection_to_recreating(
+        self, key: ObjectId, live: Object, *, consent: bool, rendered: Manifest
+    ) -> Removal | None:
+        """This may be our first contact with the object, so it need not have our marks."""
+        if not (self._owner.has(live) or self._owner.shares(live) or is_tilts(live)):
+            return Removal(key, "left", "it existed before this project")
+        return await self.objection(key, live, consent=consent, rendered=rendered)
+
+    async def _remove(
+        self, entry: Entry, consent: bool, rendered: Manifest | None, dry_run: bool
+    ) -> Removal:
         key = entry.key
-        try:
-            kind = await self._client.any_version_of(key, entry.api_version)
-            live = await self._client.get(kind.path_of(key)) if kind else None
-            if kind is None or live is None or not self._owner.has(live):
-                return Removal(entry, "gone")
-            if reason := self.why_not_ours(live):
-                if not dry_run and not is_kept(live):
-                    await self._release(kind, key, live)
-                return Removal(entry, "left", reason)
-            if reason := await self.why_withheld(key, live):
-                return Removal(entry, "withheld", reason)
-            if not dry_run:
-                await delete(self._client, kind, key, live)
-        except ApiError as error:
-            return Removal(entry, "failed", error.message)
-        return Removal(entry, "deleted")
-
-    def why_not_ours(self, live: Object, adopting: bool = False) -> str:
-        if is_kept(live):
-            return "it has tilt.dev/down-policy: keep"
-        if set(projects_of(live)) - {self._owner.label}:
-            return "another project renders it too"
-        is_ours = self._owner.has(live) or (adopting and is_tilts(live))
-        return (
-            "it existed before this project" if annotation(live, PREEXISTING) or not is_ours else ""
-        )
-
-    async def why_withheld(self, key: ObjectId, live: Object) -> str:
-        if self._delete_data:
-            inside = await sheltered_by(self._client, key, live)
-            return inside and f"holds {inside}, which must stay"
-        if key.kind in _HOLD_DATA and not is_custom(key):
-            return "may hold data"
-        if key.namespace not in self._claim_owners:
-            looking = asyncio.create_task(claim_owners(self._client, key.namespace))
-            self._claim_owners[key.namespace] = looking
-        owners, saw_all = await self._claim_owners[key.namespace]
-        retention = dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-        if retention == "Delete" or uid(live) in owners or (is_custom(key) and not saw_all):
-            return "may take volume claims with it"
-        return ""
+        kind = await self._client.any_version_of(key, entry.api_version)
+        live = await self._client.get(kind.path_of(key)) if kind else None
+        if kind is None or live is None or not (self._owner.has(live) or entry.uid == uid(live)):
+            return Removal(key, "gone")
+        if entry.uid and key.kind == "ConfigMap" and len(entries_of(live)) == 1:
+            # Its one writer is the custom deploy, which can bring these keys back.
+            live = {"metadata": live["metadata"]}
+        objection = await self.objection(key, live, consent=consent, rendered=rendered)
+        if dry_run:
+            return objection or Removal(key, "deleted")
+        if not self._may_go(key):
+            return Removal(key, "postponed")
+        if objection is None:
+            await delete(self._client, kind, key, live)
+            return Removal(key, "deleted")
+        # Without our label, a kept object would count as preexisting when it is rendered again.
+        if objection.outcome == "left" and (
+            self._owner.shares(live) or annotation(live, PREEXISTING)
+        ):
+            await self._release(kind, key, live)
+        return objection
 
     async def _release(self, kind: Kind, key: ObjectId, live: Object) -> None:
-        marks: Object = {"labels": {self._owner.label: None}}
-        if len(projects_of(live)) == 1:
-            marks["annotations"] = {DIGEST: None, PREEXISTING: None}
+        annotations = [self._owner.digest_mark(live)]
+        if not self._owner.shares(live):
+            annotations.append(PREEXISTING)
+        marks = {
+            "labels": dict.fromkeys(self._owner.labels),
+            "annotations": dict.fromkeys(annotations),
+        }
         await self._client.request(
             "PATCH",
             kind.path_of(key),
@@ -108,38 +133,51 @@ class Remover:
 
 
 async def delete(client: Client, kind: Kind, key: ObjectId, live: Object) -> None:
-    """Only this very object, not a later one of the same name."""
-    options = {"propagationPolicy": "Background", "preconditions": {"uid": uid(live)}}
+    """Only the object that was inspected: the server answers 409 if there is another by now."""
+    preconditions = {"uid": uid(live)}
+    if has_keys(key):
+        preconditions["resourceVersion"] = live["metadata"]["resourceVersion"]
+    options = {"propagationPolicy": "Background", "preconditions": preconditions}
     try:
         await client.request("DELETE", kind.path_of(key), options)
     except ApiError as error:
-        if error.status not in (404, 409):
+        if error.status != 404:
             raise
 
 
-def removal_diagnostics(removals: list[Removal]) -> list[Diagnostic]:
+def _with_marks_of(rendered: Manifest, live: Object) -> Object:
+    metadata = dict(live["metadata"])
+    for field in ("labels", "annotations"):
+        if isinstance(marks := dig(rendered.metadata, field), dict):
+            metadata[field] = marks | metadata.get(field, {})
+    return live | {"metadata": metadata}
+
+
+def how_to_consent(settings: Settings, flags: str = "--delete-data") -> str:
+    return f"press D or pass {flags}" if settings.command == "up" else f"pass {flags}"
+
+
+def removal_diagnostics(removals: list[Removal], consent: str) -> list[Diagnostic]:
     found = [
         Diagnostic(
             "delete-failed",
-            f"{removal.entry.key} could not be deleted: {removal.reason}",
+            f"{removal.key} could not be deleted: {removal.reason}",
             help="it stays in the record, so devloop will try again",
         )
         for removal in removals
         if removal.outcome == "failed"
     ]
-    withheld: dict[str, list[str]] = {}
-    for removal in (removal for removal in removals if removal.outcome == "withheld"):
-        withheld.setdefault(removal.reason, []).append(str(removal.entry.key))
-    if withheld:
-        found.append(
-            Diagnostic(
-                "deletion-withheld",
-                f"not deleting {count(sum(map(len, withheld.values())), 'object')}",
-                notes=tuple(
-                    f"{listing(sorted(keys, reverse=True), 4)}: {why}"
-                    for why, keys in sorted(withheld.items())
-                ),
-                help="what may hold data is deleted only with --delete-data",
-            )
-        )
+    fixes = {
+        "withheld": f"to delete what the files cannot bring back, {consent}",
+        "blocked": "devloop never deletes that; if it may go, use kubectl",
+    }
+    for outcome, fix in fixes.items():
+        by_reason: dict[str, list[str]] = {}
+        for removal in sorted(removals, key=lambda removal: removal.key[1:]):
+            if removal.outcome == outcome:
+                by_reason.setdefault(removal.reason, []).append(str(removal.key))
+        if by_reason:
+            message = f"not deleting {count(sum(map(len, by_reason.values())), 'object')}"
+            notes = tuple(f"{listing(keys, 12)}: {why}" for why, keys in sorted(by_reason.items()))
+            found.append(Diagnostic("deletion-withheld", message, notes=notes, help=fix))
     return found

@@ -10,21 +10,30 @@ from typing import Literal
 from devloop.cluster import rejection
 from devloop.cluster.apply import Apply, NeedsRecreating
 from devloop.cluster.client import ApiError, Client, Report
+from devloop.cluster.entries import Entry
 from devloop.cluster.informer import Informer
 from devloop.cluster.live import Live
-from devloop.cluster.ownership import DIGEST, Owner, annotation, is_current, is_terminating, uid
+from devloop.cluster.marks import annotation, is_terminating, uid
+from devloop.cluster.ownership import Owner
 from devloop.cluster.readiness import has_finished, readiness
-from devloop.cluster.record import Entry, Record
-from devloop.cluster.trouble import Retry, immutable_diagnostic, unknown_kind, waiting_diagnostic
+from devloop.cluster.record import Record
+from devloop.cluster.trouble import (
+    Retry,
+    applied_diagnostics,
+    immutable_diagnostic,
+    unknown_kind,
+    waiting_diagnostic,
+)
 from devloop.diagnostics import Diagnostic, Problem, listing
 from devloop.manifests.objects import Manifest, Object, ObjectId
 from devloop.manifests.workloads import rolls_out, runs_once
 from devloop.model.config import Origin
-from devloop.model.events import Action
+from devloop.model.events import Action, Withheld
 from devloop.model.settings import Settings
 
 # What the next attempt must do, even if the object looks current.
-Order = Literal["", "apply", "rerun", "recreate"]
+# The last two carry the user's consent to lose data.
+Order = Literal["", "apply", "rerun", "recreate", "recreate-with-data", "overwrite"]
 
 _LONGEST_PAUSE = 5.0
 _MENTION_WAIT_AFTER = 3.0
@@ -37,6 +46,7 @@ class Wanted:
     manifest: Manifest
     resource: str
     origin: Origin = field(compare=False)
+    call: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,7 @@ class Slot:
         # Where it is in the cluster, once its kind is known.
         self.key: ObjectId | None = None
         self.needs_recreating = False
+        self.withheld: Withheld | None = None
         self._informer: Informer | None = None
         self._order: Order = ""
         # Of a Job or Pod: the digest that ran to its end, and whether it succeeded.
@@ -84,6 +95,10 @@ class Slot:
         self._woken.set()
         if self._task is None or self._task.done():
             self._task = self._with.tasks.create_task(self._keep_trying())
+
+    def confirm(self) -> None:
+        assert self.withheld
+        self.wake("overwrite" if self.withheld.action == "overwrite" else "recreate-with-data")
 
     def close(self) -> None:
         if self._task:
@@ -136,13 +151,18 @@ class Slot:
             key = self.key = client.resolve(manifest.id, kind)
             self._informer = await self._with.live.watching(kind, key, self._live_changed)
             live = self.live or await client.get(kind.path_of(key))
+            self.needs_recreating, self.withheld = False, None
             if not await self._has_work(key, wanted, live):
                 return []
             await self._with.its_turn(self)
-            return await self._write(Apply(client, self._with.owner, kind, key, manifest), live)
+            overwrite = self._with.settings.delete_data or self._order == "overwrite"
+            apply = Apply(client, self._with.owner, kind, key, manifest, overwrite)
+            return await self._write(apply, live)
         except NeedsRecreating as needed:
-            self.needs_recreating, self._order = not needed.obstacle, ""
-            return [immutable_diagnostic(manifest, wanted.origin, needed)]
+            self.needs_recreating, self._order = not needed.objection, ""
+            if (objection := needed.objection) and objection.outcome == "withheld":
+                self.withheld = Withheld("re-create", objection.key, objection.reason)
+            return [immutable_diagnostic(manifest, wanted.origin, needed, self._with.settings)]
         except Problem as problem:
             raise Retry(problem.diagnostic.message, problem.diagnostic) from None
         except ApiError as error:
@@ -158,8 +178,8 @@ class Slot:
     async def _has_work(self, key: ObjectId, wanted: Wanted, live: Object | None) -> bool:
         """If so, the object is in the record by then."""
         record, digest = self._with.record, wanted.manifest.digest
-        recorded = record.entries.get(self._entry(key).name)
-        if recorded and recorded.finished and not self._finished:
+        recorded = record.items.get(self._entry(key).name)
+        if isinstance(recorded, Entry) and recorded.finished and not self._finished:
             self._finished, self._succeeded = recorded.finished, True
         if self._order == "rerun" or self._replacing or self._finished != digest:
             self._finished = ""
@@ -173,52 +193,58 @@ class Slot:
         # For a missing object always, since the record may have vanished with it.
         if self._entry(key) != recorded or live is None:
             await record.add(self._entry(key))
-        if (
-            live
-            and not self._order
-            and self._with.owner.has(live)
-            and is_current(live, wanted.manifest)
-        ):
+        if live and not self._order and self._with.owner.is_current(live, wanted.manifest):
             self._live_changed(None, live)
             return False
         return True
 
     async def _write(self, apply: Apply, live: Object | None) -> list[Diagnostic]:
-        order, settings, self.needs_recreating = self._order, self._with.settings, False
+        order = self._order
         try:
             if order == "rerun" and live and runs_once(apply.key):
                 raise NeedsRecreating(None)
             if order == "rerun" and live and rolls_out(apply.key):
                 await apply.restart()
-            reply, overrode = await apply.run(live)
+            applied = await apply.run(live)
         except NeedsRecreating as needed:
             assert live
-            needed.obstacle = await apply.why_not_recreate(settings.delete_data)
-            if needed.obstacle or not (
-                order == "recreate" or settings.recreate or runs_once(apply.key)
-            ):
-                raise
-            self._replacing = (uid(live), "an immutable field changed" if needed.error else "")
-            self._order = "apply"
-            await apply.delete(live)
+            await self._delete_to_recreate(apply, live, needed)
             raise Retry("it is being re-created") from None
-        if not self._woken.is_set() or self._order == order == "rerun":
+        # A trigger or a consent counts once.
+        if not self._woken.is_set() or self._order == order != "apply":
             self._order = ""
         assert self._informer
-        self._informer.put(reply)
+        self._informer.put(applied.reply)
         verb = "re-created" if self._replacing else "updated" if live else "created"
         self._with.on_action(Action(verb, apply.key, self._replacing[1] if self._replacing else ""))
         self._replacing = None
-        if not overrode:
-            return []
-        message = f"fields of {apply.key} were set by {overrode}, and devloop took them over"
-        fix = "to let another manager keep a field, leave it out of the manifest"
-        return [
-            Diagnostic("fields-taken", message, self.wanted.origin.locate(apply.manifest), help=fix)
-        ]
+        if applied.kept:
+            writers = listing(dict.fromkeys(applied.kept.values()))
+            reason = f"{listing(applied.kept, 12)}, written by {writers}"
+            self.withheld = Withheld("overwrite", apply.key, reason)
+        return applied_diagnostics(apply, applied, self.wanted.origin, self._with.settings)
+
+    async def _delete_to_recreate(
+        self, apply: Apply, live: Object, needed: NeedsRecreating
+    ) -> None:
+        """Raises `needed` unless that is wanted and allowed."""
+        order, settings = self._order, self._with.settings
+        is_wanted = order.startswith("recreate") or settings.recreate or runs_once(apply.key)
+        consent = settings.delete_data or order == "recreate-with-data"
+        if is_wanted:
+            # Set first, since the watch may tell of the deletion before its reply does.
+            self._replacing = (uid(live), "an immutable field changed" if needed.error else "")
+            self._order = "apply"
+        needed.objection = await apply.delete_to_recreate(consent=consent, dry_run=not is_wanted)
+        if needed.objection or not is_wanted:
+            self._replacing = None
+            raise needed
 
     def _entry(self, key: ObjectId) -> Entry:
-        entry = Entry.of(self.wanted.manifest, key, self._with.owner.variant, self.wanted.resource)
+        wanted = self.wanted
+        entry = Entry.of(
+            wanted.manifest, key, self._with.owner.variant, wanted.resource, wanted.call
+        )
         # A failure is not recorded, so that the next run tries again.
         return replace(entry, finished=self._finished * self._succeeded)
 
@@ -233,7 +259,8 @@ class Slot:
             self.wake(self._order or "apply")
         # A pod that is being deleted ends too, but not by itself.
         elif has_finished(self.key, new) and not (is_terminating(new) or self._replacing):
-            if self._finished != digest == annotation(new, DIGEST) and self._order != "rerun":
+            applied = annotation(new, self._with.owner.digest_mark(new))
+            if self._finished != digest == applied and self._order != "rerun":
                 self._finished, self._succeeded = digest, readiness(self.key, new).state == "ready"
                 self._with.tasks.create_task(self._remember(self._entry(self.key)))
 

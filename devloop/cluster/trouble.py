@@ -4,13 +4,15 @@ import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from devloop.cluster.apply import NeedsRecreating
+from devloop.cluster.apply import Applied, Apply, NeedsRecreating
 from devloop.cluster.client import ApiError, Client
 from devloop.cluster.rejection import faults, spelt
+from devloop.cluster.removal import how_to_consent
 from devloop.diagnostics import Diagnostic, listing
+from devloop.manifests.kinds import is_custom
 from devloop.manifests.objects import Manifest, dig
-from devloop.manifests.workloads import is_custom
 from devloop.model.config import Origin
+from devloop.model.settings import Settings
 
 
 @dataclass
@@ -31,14 +33,46 @@ def waiting_diagnostic(manifest: Manifest, origin: Origin, wait: Retry) -> Diagn
     )
 
 
-def immutable_diagnostic(manifest: Manifest, origin: Origin, needed: NeedsRecreating) -> Diagnostic:
+def applied_diagnostics(
+    apply: Apply, applied: Applied, origin: Origin, settings: Settings
+) -> list[Diagnostic]:
+    manifest, found = apply.manifest, []
+    if applied.overrode:
+        message = (
+            f"fields of {apply.key} were set by {applied.overrode}, and devloop took them over"
+        )
+        fix = "to let another manager keep a field, leave it out of the manifest"
+        found.append(Diagnostic("fields-taken", message, origin.locate(manifest), help=fix))
+    if applied.kept:
+        first = next(iter(applied.kept))
+        section = "stringData" if dig(manifest.body, "stringData", first) is not None else "data"
+        found.append(
+            Diagnostic(
+                "value-kept",
+                f"{apply.key} keeps its live value for {listing(applied.kept)}",
+                origin.locate(manifest, (section, first)),
+                notes=(f"it was written by {listing(dict.fromkeys(applied.kept.values()))}",),
+                help=f"leave the key out of your files; or, to replace it, {how_to_consent(settings)}",
+            )
+        )
+    return found
+
+
+def immutable_diagnostic(
+    manifest: Manifest, origin: Origin, needed: NeedsRecreating, settings: Settings
+) -> Diagnostic:
+    way_out = "press R or pass --recreate, to delete the object and create it anew"
+    if (objection := needed.objection) and objection.outcome == "withheld":
+        consent = how_to_consent(settings, "--recreate --delete-data")
+        way_out = f"{consent} to create it anew, though it {objection.reason}"
+    elif objection:
+        reason = objection.reason if objection.outcome == "left" else f"it {objection.reason}"
+        way_out = f"delete the object yourself: {reason}, so devloop will not"
     if needed.error is None:
-        message, fix = f"{manifest.id} cannot run again: {needed.obstacle}", "delete it yourself"
-        return Diagnostic("apply-refused", message, origin.locate(manifest), help=fix)
+        message = f"{manifest.id} cannot run again"
+        return Diagnostic("apply-refused", message, origin.locate(manifest), help=way_out)
     path, reason = faults(needed.error, manifest)[0]
-    fix = "undo the change; or press R or pass --recreate, to delete the object and create it anew"
-    if needed.obstacle:
-        fix = f"undo the change, or delete the object yourself: {needed.obstacle}"
+    fix = f"undo the change; or {way_out}"
     return Diagnostic(
         "immutable-field",
         f"{spelt(path)} of {manifest.id} cannot be changed in place",

@@ -7,10 +7,13 @@ from devloop.config.builtins.cluster import Deployment
 from devloop.config.builtins.images import declared_images, unused_image_warnings
 from devloop.config.builtins.resources import Declared
 from devloop.config.builtins.yaml_sources import Registered
+from devloop.config.chart_output import CommandOutputs
 from devloop.config.context import Context
 from devloop.config.grouping import companions
 from devloop.config.resources import build_resources, selected, without_objects
+from devloop.config.yaml_calls import yaml_calls
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.manifests.generated import Sighting, Twin, generated_fields
 from devloop.manifests.masking import secrets
 from devloop.manifests.objects import Manifest, ObjectId
 from devloop.manifests.workloads import is_workload
@@ -47,6 +50,7 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
             manifests.append(manifest)
             objects[manifest.id], origins[manifest.id] = manifest, source
 
+    calls, call_of = yaml_calls(context.state(Registered).calls)
     deployment, images = context.state(Deployment), declared_images(context)
     secrets.in_logs = deployment.scrub_logs
     # The Devfile may name a hook as it names any object, so hooks leave only after the grouping.
@@ -74,6 +78,9 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
         tuple(manifests),
         objects,
         origins,
+        calls,
+        call_of,
+        generated_fields(objects.values(), _twins(context)),
         resources,
         {name: resource for name, resource in resources.items() if name in enabled},
         named,
@@ -83,6 +90,13 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
         deployment.limits,
         partial,
     )
+
+
+def _twins(context: Context) -> dict[Sighting, Twin]:
+    found = dict(context.state(CommandOutputs).twins)
+    for source in context.sources:
+        found |= source.output().twins
+    return found
 
 
 def _with_images(resource: Resource, objects: dict[ObjectId, Manifest], images: Images) -> Resource:

@@ -3,26 +3,29 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection
 
+from devloop.cluster.absence import Declaration
+from devloop.cluster.generated_values import with_live_values
 from devloop.cluster.slot import Wanted
 from devloop.config.session import Session
-from devloop.diagnostics import Diagnostic, listing
+from devloop.diagnostics import Problem, listing
 from devloop.loop.board import Board
 from devloop.loop.changes import Changes
 from devloop.loop.images import ImageKeeper
 from devloop.loop.link import Link
 from devloop.loop.object_unit import ObjectUnit
 from devloop.loop.task_unit import TaskUnit
-from devloop.loop.unit import Shared, Unit
+from devloop.loop.unit import Cluster, Shared, Unit
 from devloop.manifests.objects import Manifest, ObjectId
 from devloop.model.config import Config
-from devloop.model.events import Action, Deployed, Reported, ResourceStatus
+from devloop.model.events import Action, Deployed, ResourceStatus, Withheld, Withholding
 
 # A pass over all resources rests this many times as long as it took.
 _REST = 4
 _REPORT_ACTIONS_AFTER = 1.0
 _LET_SAVE_FINISH = 0.01
+_RETRY_LIVE_VALUES = 2.0
 
 
 class Deployer:
@@ -43,10 +46,14 @@ class Deployer:
             project, board, self._log_build, self._woken.set, session.settings.cache
         )
         self._shared = Shared(board, log, self._woken.set, tasks, images)
-        self._link = Link(session, self._shared, self._rendered, self._note_action)
+        self._link = Link(session, self._shared, self._declaration, self._note_action)
         self._config: Config | None = None
         self._units: dict[str, Unit] = {}
         self._basis: object = None
+        self._declared: tuple[object, Declaration] | None = None
+        self._awaits_live_values = False
+        self._reading_live_values: asyncio.Task[None] | None = None
+        self.withheld: tuple[Withheld, ...] = ()
         self._actions: list[Action] = []
         self._actions_since = 0.0
         self._keeps_images = False
@@ -56,6 +63,12 @@ class Deployer:
 
     def update(self, config: Config) -> None:
         self._config, shared = config, self._shared
+        self._declared = None
+        if self._reading_live_values:
+            self._reading_live_values.cancel()
+        self._awaits_live_values, self._reading_live_values = bool(config.generated), None
+        if not config.generated:
+            shared.board.set("live values")
         self._link.update(config)
         if config.images.all and not self._keeps_images:
             self._keeps_images = True
@@ -67,10 +80,6 @@ class Deployer:
             unit.resource, self._units[name] = resource, unit
         for unit in old.values():
             unit.close()
-            if (task := unit.resource.task) and task.delete and unit.started:
-                message = f"{unit.resource.name} is no longer deployed, but what it applied stays"
-                fix = f"to remove that, run `{task.delete}`"
-                self._session.emit(Reported(Diagnostic("resource-warning", message, help=fix)))
         if not self._watches_task_files and any(
             r.task and r.task.deps for r in config.enabled.values()
         ):
@@ -94,12 +103,18 @@ class Deployer:
         if cluster := self._shared.cluster:
             cluster.applier.recreate()
 
+    def confirm(self, items: Collection[Withheld]) -> None:
+        if cluster := self._shared.cluster:
+            cluster.applier.confirm(items)
+            cluster.pruner.confirm(items)
+
     @property
     def is_at_rest(self) -> bool:
         """Whether the statuses are current, and no deletion is about to happen."""
         cluster = self._shared.cluster
-        is_pruning = cluster and cluster.pruner.is_due and self._rendered() is not None
-        return not (self._woken.is_set() or self._actions or is_pruning or self._link.is_connecting)
+        is_pruning = cluster and cluster.pruner.is_due and self._declaration() is not None
+        is_starting = self._link.is_connecting or self._awaits_live_values
+        return not (self._woken.is_set() or self._actions or is_pruning or is_starting)
 
     async def _log_build(self, image: str, line: str) -> None:
         """Under the name of a resource that uses the image, so that its log filter shows it."""
@@ -110,7 +125,7 @@ class Deployer:
                 break
         await self._shared.log(image, line)
 
-    def _rendered(self) -> Iterable[ObjectId] | None:
+    def _declaration(self) -> Declaration | None:
         config = self._config
         tasks = self._task_units()
         if (
@@ -121,7 +136,23 @@ class Deployer:
         ):
             return None
         # An object may have moved from the render to a custom deploy.
-        return [*config.objects, *(key for unit in tasks for key in unit.objects)]
+        basis = [unit.objects for unit in tasks]
+        if self._declared is None or self._declared[0] != basis:
+            custom_objects = [key for unit in tasks for key in unit.objects]
+            self._declared = (basis, Declaration.of(config, custom_objects))
+        return self._declared[1]
+
+    async def _read_live_values(self, cluster: Cluster, config: Config) -> None:
+        while True:
+            try:
+                self._config, warnings = await with_live_values(cluster.client, config)
+                break
+            except Problem as problem:
+                self._shared.board.set("live values", [problem.diagnostic])
+                await asyncio.sleep(_RETRY_LIVE_VALUES)
+        self._shared.board.set("live values", warnings)
+        self._awaits_live_values, self._basis = False, None
+        self._woken.set()
 
     async def _run(self) -> None:
         while True:
@@ -135,6 +166,7 @@ class Deployer:
             for unit in self._task_units():
                 unit.advance()
             self._report_actions()
+            self._report_withheld()
             await asyncio.sleep((time.thread_time() - started) * _REST)
 
     def _task_units(self) -> list[TaskUnit]:
@@ -156,6 +188,9 @@ class Deployer:
         config, shared = self._config, self._shared
         if config is None:
             return
+        if self._awaits_live_values and shared.cluster and not self._reading_live_values:
+            reading = self._read_live_values(shared.cluster, config)
+            self._reading_live_values = shared.tasks.create_task(reading)
         # Local resources start first, and one that allows nothing in parallel holds back the rest.
         for unit in sorted(self._task_units(), key=lambda unit: not unit.task.exclusive):
             unit.held = self._reason_to_hold(unit)
@@ -192,6 +227,8 @@ class Deployer:
         resource = unit.resource
         if resource.needs_cluster and self._shared.cluster is None:
             return self._link.obstacle or "connecting"
+        if self._awaits_live_values and isinstance(unit, ObjectUnit):
+            return "reading generated values"
         needed = () if unit.started or unit.requested else resource.depends_on
         awaited = [name for name in needed if not self._units[name].has_been_ready]
         if not (isinstance(unit, TaskUnit) and unit.task.exclusive and unit.task.update):
@@ -204,6 +241,13 @@ class Deployer:
         for status in (*gone, *self.statuses.values()):
             if status != old.get(status.name):
                 self._session.emit(status)
+
+    def _report_withheld(self) -> None:
+        cluster = self._shared.cluster
+        withheld = (*cluster.applier.withheld, *cluster.pruner.withheld) if cluster else ()
+        if withheld != self.withheld:
+            self.withheld = withheld
+            self._session.emit(Withholding(withheld))
 
     def _note_action(self, action: Action) -> None:
         self._actions_since = self._actions_since if self._actions else time.monotonic()

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from devloop.loop.board import Board
 from devloop.loop.deployer import Deployer
 from devloop.loop.reloader import Reload, Reloader
 from devloop.loop.verdict import Verdict, unready
-from devloop.manifests.diff import diff
+from devloop.manifests.diff import Change, diff
+from devloop.manifests.generated import keep_in_use
 from devloop.model.config import Config
-from devloop.model.events import Log, Rendered, RenderFailed, SourceSummary
+from devloop.model.events import Log, Rendered, RenderFailed, SourceSummary, Withheld
 
 _LET_APPLIES_LEAVE = 0.002
 _JUDGE_EVERY = 0.05
@@ -43,6 +44,14 @@ class Engine:
     def recreate(self) -> None:
         if self._deployer:
             self._deployer.recreate()
+
+    @property
+    def withheld(self) -> tuple[Withheld, ...]:
+        return self._deployer.withheld if self._deployer else ()
+
+    def confirm(self, items: Collection[Withheld]) -> None:
+        if self._deployer:
+            self._deployer.confirm(items)
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -111,7 +120,7 @@ class Engine:
                 len(config.objects),
                 reload.seconds,
                 first=last is None,
-                changes=tuple(diff(last.objects, config.objects)) if last else (),
+                changes=tuple(_changes(last, config)) if last else (),
                 sources=_summaries(reload.load),
                 watched=_files_watched(reload.load),
             )
@@ -132,6 +141,15 @@ async def alongside(engine: Engine, work: Coroutine[Any, Any, bool]) -> bool:
         running.cancel()
         working.cancel()
         await asyncio.wait([running, working])
+
+
+def _changes(last: Config, config: Config) -> list[Change]:
+    """A generated value is new at each render, but that change is never applied."""
+    keys = {field.object for field in config.generated} & last.objects.keys()
+    bodies = {key: last.objects[key].body for key in keys}
+    before, _ = keep_in_use(last.objects, last.generated, {})
+    after, _ = keep_in_use(config.objects, config.generated, bodies)
+    return diff({**last.objects, **before}, {**config.objects, **after})
 
 
 def _summaries(load: Load) -> tuple[SourceSummary, ...]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from devloop.cluster.client import ApiError, Client
 from devloop.cluster.compare import compare
 from devloop.cluster.connection import connected, find_kubectl
+from devloop.cluster.generated_values import with_live_values
 from devloop.cluster.ownership import Owner
 from devloop.cluster.record import Record
 from devloop.cluster.slot import Wanted
@@ -27,7 +28,7 @@ async def opened(session: Session, config: Config) -> AsyncIterator[tuple[Client
     report = Board(session.emit).set
     kubectl = await find_kubectl(session.workshop.toolbox, report)
     async with connected(kubectl, session.kube, report, _PATIENCE) as client:
-        owner = Owner.of(session.settings)
+        owner = Owner.of(session.settings, client.namespace)
         record = Record(client, owner)
         record.other_homes = config.namespaces
         try:
@@ -49,12 +50,13 @@ async def server_version(session: Session) -> str:
 
 
 async def diff_with_cluster(session: Session, config: Config) -> tuple[Compared, list[Diagnostic]]:
-    restarts = Restarts()
-    wanted = [
-        Wanted(restarts.tied(manifest, config, config.objects.__getitem__), "", config.origins[key])
-        for key, manifest in config.objects.items()
-    ]
     async with opened(session, config) as (client, owner, record):
+        config, _ = await with_live_values(client, config)
+        restarts, objects = Restarts(), config.objects
+        wanted = [
+            Wanted(restarts.tied(manifest, config, objects.__getitem__), "", config.origins[key])
+            for key, manifest in objects.items()
+        ]
         changes, problems = await compare(client, owner, record, wanted, config)
     name = session.kube.name
     return Compared(

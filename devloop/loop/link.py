@@ -2,20 +2,25 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable
 
+from devloop.cluster.absence import Declaration
 from devloop.cluster.applier import Applier
 from devloop.cluster.client import CONFIG_MAPS, ApiError, Client
 from devloop.cluster.connection import connected, find_kubectl
+from devloop.cluster.entries import CustomDeploy
 from devloop.cluster.ownership import Owner
 from devloop.cluster.pods import Pods
 from devloop.cluster.pruner import Pruner
 from devloop.cluster.record import Record
+from devloop.cluster.removal import Removal
 from devloop.config.session import Session
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.loop.custom_deploys import CustomDeploys
 from devloop.loop.unit import Cluster, Shared
-from devloop.manifests.objects import ObjectId, dig
+from devloop.manifests.objects import dig
 from devloop.model.config import Config
 from devloop.model.events import Action, Connected
 from devloop.model.images import Destination
@@ -29,11 +34,11 @@ class Link:
         self,
         session: Session,
         shared: Shared,
-        rendered: Callable[[], Iterable[ObjectId] | None],
+        declared: Callable[[], Declaration | None],
         on_action: Callable[[Action], None],
     ) -> None:
         self._session, self._shared = session, shared
-        self._rendered, self._on_action = rendered, on_action
+        self._declared, self._on_action = declared, on_action
         self._task: asyncio.Task[None] | None = None
         self._config: Config | None = None
         self._loaded = asyncio.Event()
@@ -94,7 +99,7 @@ class Link:
     async def _connect(self) -> None:
         session, shared, context = self._session, self._shared, self._session.kube
         kubectl = await find_kubectl(session.workshop.toolbox, self._report)
-        owner = Owner.of(session.settings)
+        owner = Owner.of(session.settings, context.namespace)
         async with (
             connected(kubectl, context, self._report) as client,
             asyncio.TaskGroup() as tasks,
@@ -104,7 +109,7 @@ class Link:
             await self._loaded.wait()
             assert self._config
             record.other_homes = self._config.namespaces
-            if not record.entries and record.other_homes:
+            if not record.items and record.other_homes:
                 await record.read()
             applier = Applier(
                 client,
@@ -116,11 +121,18 @@ class Link:
                 self._on_action,
                 shared.on_change,
             )
-            pruner = Pruner(applier, self._rendered)
+            deploys = CustomDeploys(client, owner, record)
+
+            async def take_down(deploy: CustomDeploy, declared: Declaration) -> Removal:
+                show = functools.partial(shared.log, deploy.resource)
+                return await deploys.take_down(deploy, declared, show, consent=True)
+
+            pruner = Pruner(applier, self._declared, take_down)
+            pods = Pods(client, tasks, shared.on_change)
             shared.images.connect(
                 Destination(context.cluster, context.name, kubectl, await hosting)
             )
-            shared.cluster = Cluster(client, applier, pruner, Pods(client, tasks, shared.on_change))
+            shared.cluster = Cluster(client, applier, pruner, pods, deploys)
             self.obstacle = ""
             self._report(self._run, [])
             session.emit(Connected(context.name, context.namespace))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from devloop.cluster.ownership import uid
+from devloop.cluster.marks import uid
 from devloop.cluster.readiness import is_observed, readiness
 from devloop.cluster.slot import Slot, Wanted
 from devloop.config.grouping import config_of
@@ -63,7 +63,10 @@ class ObjectUnit(Unit):
         is_repeat = self.requested and follows
         self.started, self.requested, self.changed, self._baseline = True, False, False, tied
         inject = self.shared.images.inject if resource.images else lambda manifest: manifest
-        self.released = {m.id: Wanted(inject(m), resource.name, config.origins[m.id]) for m in tied}
+        self.released = {
+            m.id: Wanted(inject(m), resource.name, config.origins[m.id], config.call_of[m.id])
+            for m in tied
+        }
         custom = [
             m for m in rendered if config.images.is_workload_kind(m) and not is_workload(m.id)
         ]

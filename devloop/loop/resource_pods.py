@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from devloop.cluster.client import Client
 from devloop.cluster.forward import Forwarder
 from devloop.cluster.logs import LogFollower, last_lines
-from devloop.cluster.ownership import is_terminating, uid
+from devloop.cluster.marks import is_terminating, uid
 from devloop.cluster.pod_trouble import PodTrouble, pod_trouble
 from devloop.cluster.pods import Pods, container_statuses
 from devloop.cluster.readiness import holds

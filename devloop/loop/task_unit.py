@@ -6,16 +6,17 @@ import functools
 from pathlib import Path
 
 from devloop.cluster.client import ApiError
-from devloop.cluster.ownership import uid
+from devloop.cluster.marks import uid
 from devloop.diagnostics import Problem
 from devloop.loop import commands
 from devloop.loop.resource_pods import newest_revision, pods_are_ready
 from devloop.loop.server import serve
 from devloop.loop.unit import Shared, Unit
 from devloop.manifests.masking import is_secret, secrets
-from devloop.manifests.objects import ObjectId
+from devloop.manifests.objects import Object, ObjectId
 from devloop.manifests.workloads import is_workload
 from devloop.manifests.yaml_file import YamlFile
+from devloop.model.command import Command
 from devloop.model.events import ResourceState
 from devloop.model.resources import Resource, Task
 from devloop.watch.inputs import Inputs
@@ -129,12 +130,7 @@ class TaskUnit(Unit):
             ):
                 await self._note_files()
                 if task.delete is not None:
-                    env = {f"TILT_IMAGE_{index}": image for index, image in enumerate(references)}
-                    await self._track(
-                        await commands.run_command(
-                            resource, "apply_cmd", task.update, self._show, env
-                        )
-                    )
+                    await self._deploy(task.update, task.delete, references)
                 elif task.update:
                     await commands.run_command(resource, "cmd", task.update, self._show)
         except Problem as problem:
@@ -160,15 +156,18 @@ class TaskUnit(Unit):
         except Problem as problem:
             self._fail(problem)
 
-    async def _track(self, output: bytes) -> None:
+    async def _deploy(self, apply: Command, delete: Command, references: list[str]) -> None:
+        if (cluster := self.shared.cluster) is None:
+            raise commands.failure(self.resource, "apply_cmd", "has no cluster to run against")
+        deploy = await cluster.custom_deploys.remember(self.resource.name, delete)
+        env = {f"TILT_IMAGE_{index}": image for index, image in enumerate(references)}
+        output = await commands.run_command(self.resource, "apply_cmd", apply, self._show, env)
         try:
             manifests = YamlFile(Path("(output)"), output).manifests
         except Problem:
             what = "did not print the objects that it applied as YAML"
             raise commands.failure(self.resource, "apply_cmd", what) from None
-        if (cluster := self.shared.cluster) is None:
-            return
-        applied: list[str] = []
+        applied: list[Object] = []
         for manifest in manifests:
             if is_secret(manifest.body):
                 secrets.learn_object(manifest.body)
@@ -176,9 +175,10 @@ class TaskUnit(Unit):
                 if kind := await cluster.client.kind(manifest.api_version, manifest.id.kind):
                     key = cluster.client.resolve(manifest.id, kind)
                     cluster.pods.watch(key.namespace or cluster.client.namespace)
-                    applied += map(uid, filter(None, [await cluster.client.get(kind.path_of(key))]))
-        self._applied, self.objects = applied, [manifest.id for manifest in manifests]
+                    applied += filter(None, [await cluster.client.get(kind.path_of(key))])
+        self._applied, self.objects = list(map(uid, applied)), [m.id for m in manifests]
         self._has_pods = any(is_workload(m.id) and m.id.kind != "CronJob" for m in manifests)
+        await cluster.custom_deploys.remember_objects(deploy, applied)
 
     def _probed(self, fault: str) -> None:
         if fault != self._unready:

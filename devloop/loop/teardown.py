@@ -1,25 +1,34 @@
 """`devloop down`: removing what the project deployed, dependents first."""
 
 import asyncio
+import functools
 import itertools
 import time
 from dataclasses import replace
 
+from devloop.cluster.absence import Declaration
 from devloop.cluster.client import Client
+from devloop.cluster.entries import CustomDeploy, EmptyCall, Entry
 from devloop.cluster.order import removal_rank
 from devloop.cluster.ownership import Owner
-from devloop.cluster.record import Entry, Record
-from devloop.cluster.removal import Removal, Remover, removal_diagnostics
+from devloop.cluster.record import Record
+from devloop.cluster.removal import Removal, Remover, how_to_consent, removal_diagnostics
 from devloop.config.session import Session
 from devloop.diagnostics import Diagnostic, Problem, listing
 from devloop.loop import commands
+from devloop.loop.custom_deploys import CustomDeploys
 from devloop.loop.errands import opened
+from devloop.manifests.generated import keep_in_use
+from devloop.manifests.objects import Manifest, ObjectId
 from devloop.model.config import Config
 from devloop.model.events import Action, Deployed, Log
 from devloop.model.resources import UNCATEGORIZED, Resource
 
 _WAIT_FOR_FINALIZERS = 60.0
-_WORKLOADS = 2
+_CUSTOM_RESOURCES, _WORKLOADS = 0, 2
+
+# An object, a custom deploy that the Devfile has, or one that only the record has.
+Target = Entry | Resource | CustomDeploy
 
 
 async def take_down(session: Session, config: Config) -> list[Diagnostic]:
@@ -28,88 +37,123 @@ async def take_down(session: Session, config: Config) -> list[Diagnostic]:
             "the Devfile called exit(), so devloop cannot tell what to remove first, or at all"
         )
         raise Problem(Diagnostic("delete-failed", message, help="let it run to its end for `down`"))
-    depth: dict[str, int] = {UNCATEGORIZED: -1}
-    for name, resource in config.resources.items():
-        depth.setdefault(name, 1 + max(map(depth.__getitem__, resource.depends_on), default=-1))
-
-    def stage(item: Entry | Resource) -> tuple[int, int]:
-        if isinstance(item, Resource):
-            return _WORKLOADS, -depth[item.name]
-        return removal_rank(item.key), -depth.get(item.resource, 0)
-
     async with opened(session, config) as (client, owner, record):
-        entries, problems = await _entries(client, owner, record, config)
-        custom = (r for r in config.enabled.values() if r.task and r.task.delete)
-        everything: list[Entry | Resource] = [
-            *(entry for entry in entries if not config.named or entry.resource in config.named),
-            *(deploy for deploy in custom if not config.named or deploy.name in config.named),
-        ]
-        remover, removals = Remover(client, owner, session.settings.delete_data), []
-        for (rank, _), group in itertools.groupby(sorted(everything, key=stage), stage):
-            items = list(group)
-            for deploy in (item for item in items if isinstance(item, Resource)):
-                problems += await _run_delete_cmd(session, deploy)
-            done = await asyncio.gather(*(remover.remove(e) for e in items if isinstance(e, Entry)))
-            if rank <= _WORKLOADS:
-                done = await asyncio.gather(*(_until_gone(client, removal) for removal in done))
-            finished = {removal.entry.key for removal in done if removal.is_final}
-            await record.drop([entry for entry in record.entries.values() if entry.key in finished])
+        await record.recover()
+        return await _Teardown(session, config, client, owner, record).run()
+
+
+class _Teardown:
+    def __init__(
+        self, session: Session, config: Config, client: Client, owner: Owner, record: Record
+    ) -> None:
+        self._session, self._config = session, config
+        self._client, self._owner, self._record = client, owner, record
+        self._deploys = CustomDeploys(client, owner, record)
+        self._remover = Remover(client, owner)
+        self._consent = session.settings.delete_data
+        self._rendered: dict[ObjectId, Manifest] = {}
+        self._problems: list[Diagnostic] = []
+        self._depth = {UNCATEGORIZED: -1}
+        for name, resource in config.resources.items():
+            below = map(self._depth.__getitem__, resource.depends_on)
+            self._depth.setdefault(name, 1 + max(below, default=-1))
+
+    async def run(self) -> list[Diagnostic]:
+        named, removals = self._config.named, []
+        everything = [*await self._objects(), *self._custom_deploys()]
+        targets = [target for target in everything if not named or _resource_of(target) in named]
+        for (rank, _), group in itertools.groupby(sorted(targets, key=self._stage), self._stage):
+            done = await self._remove(list(group), wait=rank <= _WORKLOADS)
             removals += done
-            if rank == 0 and any(removal.outcome == "failed" for removal in done):
+            if rank == _CUSTOM_RESOURCES and any(removal.outcome == "failed" for removal in done):
                 break  # a custom resource still needs its operator
-        await record.remove_if_empty()
-    shown = (removal for removal in removals if removal.outcome in ("deleted", "left"))
-    session.emit(Deployed(tuple(Action(r.outcome, r.entry.key, r.reason) for r in shown)))
-    return problems + removal_diagnostics(removals)
+        if not named:
+            await self._record.drop(self._record.all(EmptyCall))
+        await self._record.remove_empty_pages()
+        shown = (removal for removal in removals if removal.outcome in ("deleted", "left"))
+        self._session.emit(Deployed(tuple(Action(r.outcome, r.key, r.reason) for r in shown)))
+        return self._problems + removal_diagnostics(
+            removals, how_to_consent(self._session.settings)
+        )
+
+    def _stage(self, target: Target) -> tuple[int, int]:
+        rank = removal_rank(target.key) if isinstance(target, Entry) else _WORKLOADS
+        return rank, -self._depth.get(_resource_of(target), 0)
+
+    async def _objects(self) -> list[Entry]:
+        """The record's, and the render's for their resources. Each is checked before deletion."""
+        client, config = self._client, self._config
+        marked = {**config.objects, **keep_in_use(config.objects, config.generated, {})[0]}
+        found = {entry.key: entry for entry in self._record.applied}
+        for resource in config.resources.values():
+            for manifest in map(marked.__getitem__, resource.objects):
+                if kind := await client.any_version_of(manifest.id, manifest.api_version):
+                    key = client.resolve(manifest.id, kind)
+                    found[key] = Entry.of(manifest, key, self._owner.variant, resource.name)
+                    self._rendered[key] = manifest
+        entries = list(found.values())
+        elsewhere = sorted({e.key.namespace for e in entries if e.is_elsewhere(client.namespace)})
+        if not elsewhere:
+            return entries
+        others = listing(elsewhere)
+        message = f"this project also runs with --namespace {others}, so what they share stays"
+        fix = f"run `devloop down --namespace {elsewhere[0]}` as well"
+        self._problems.append(Diagnostic("deletion-withheld", message, help=fix))
+        return [e for e in entries if e.by_default and e.key.namespace == client.namespace]
+
+    def _custom_deploys(self) -> list[Resource | CustomDeploy]:
+        config, recorded = self._config, self._deploys.recorded()
+        declared = Declaration.of(config).custom_deploys
+        may_have_run = {*config.enabled, *(deploy.resource for deploy in recorded)}
+        return [
+            *(config.resources[name] for name in declared if name in may_have_run),
+            *(deploy for deploy in recorded if deploy.resource not in declared),
+        ]
+
+    async def _remove(self, targets: list[Target], wait: bool) -> list[Removal]:
+        removals = []
+        for target in targets:
+            if isinstance(target, Resource):
+                await self._run_delete_cmd(target)
+            elif isinstance(target, CustomDeploy):
+                show = functools.partial(self._show, target.resource)
+                declared = Declaration.of(self._config)
+                removals.append(
+                    await self._deploys.take_down(target, declared, show, consent=self._consent)
+                )
+        entries = (target for target in targets if isinstance(target, Entry))
+        removals += await asyncio.gather(*(self._remove_object(e, wait) for e in entries))
+        finished = {removal.key for removal in removals if removal.is_final}
+        await self._record.drop(entry for entry in self._record.applied if entry.key in finished)
+        return removals
+
+    async def _remove_object(self, entry: Entry, wait: bool) -> Removal:
+        client, rendered = self._client, self._rendered.get(entry.key)
+        removal = await self._remover.remove(entry, consent=self._consent, rendered=rendered)
+        deadline = time.monotonic() + _WAIT_FOR_FINALIZERS
+        kind = await client.any_version_of(entry.key, entry.api_version)
+        while wait and kind and removal.outcome == "deleted":
+            live = await client.get(kind.path_of(entry.key))
+            if not (finalizers := live and live["metadata"].get("finalizers")):
+                break
+            if time.monotonic() > deadline:
+                reason = f"{listing(finalizers)} did not finish; is its operator still deployed?"
+                return replace(removal, outcome="failed", reason=reason)
+            await asyncio.sleep(0.1)
+        return removal
+
+    async def _run_delete_cmd(self, resource: Resource) -> None:
+        assert resource.task and resource.task.delete
+        show = functools.partial(self._show, resource.name)
+        try:
+            await commands.run_command(resource, "delete_cmd", resource.task.delete, show)
+            await self._deploys.forget(resource.name)
+        except Problem as problem:
+            self._problems.append(problem.diagnostic)
+
+    async def _show(self, source: str, line: str) -> None:
+        self._session.emit(Log(line, source))
 
 
-async def _entries(
-    client: Client, owner: Owner, record: Record, config: Config
-) -> tuple[list[Entry], list[Diagnostic]]:
-    """The record's, and the render's in case the record was lost. Each is checked before deletion."""
-    found = {entry.key: entry for entry in record.entries.values()}
-    for resource in config.resources.values():
-        for manifest in map(config.objects.__getitem__, resource.objects):
-            if kind := await client.any_version_of(manifest.id, manifest.api_version):
-                key = client.resolve(manifest.id, kind)
-                found[key] = Entry.of(manifest, key, owner.variant, resource.name)
-    elsewhere = sorted(
-        {e.key.namespace for e in found.values() if e.is_elsewhere(client.namespace)}
-    )
-    if not elsewhere:
-        return list(found.values()), []
-    note = Diagnostic(
-        "deletion-withheld",
-        f"this project also runs with --namespace {listing(elsewhere)}, so what they share stays",
-        help=f"run `devloop down --namespace {elsewhere[0]}` as well",
-    )
-    return [e for e in found.values() if e.by_default and e.key.namespace == client.namespace], [
-        note
-    ]
-
-
-async def _until_gone(client: Client, removal: Removal) -> Removal:
-    entry, deadline = removal.entry, time.monotonic() + _WAIT_FOR_FINALIZERS
-    kind = await client.any_version_of(entry.key, entry.api_version)
-    while kind and removal.outcome == "deleted":
-        live = await client.get(kind.path_of(entry.key))
-        if not (finalizers := live and live["metadata"].get("finalizers")):
-            break
-        if time.monotonic() > deadline:
-            return replace(
-                removal, outcome="failed", reason=f"{listing(finalizers)} did not finish"
-            )
-        await asyncio.sleep(0.1)
-    return removal
-
-
-async def _run_delete_cmd(session: Session, resource: Resource) -> list[Diagnostic]:
-    async def show(line: str) -> None:
-        session.emit(Log(line, resource.name))
-
-    assert resource.task and resource.task.delete
-    try:
-        await commands.run_command(resource, "delete_cmd", resource.task.delete, show)
-    except Problem as problem:
-        return [problem.diagnostic]
-    return []
+def _resource_of(target: Target) -> str:
+    return target.name if isinstance(target, Resource) else target.resource

@@ -9,6 +9,7 @@ from devloop.cluster.client import Client
 from devloop.cluster.pods import Pods
 from devloop.cluster.pruner import Pruner
 from devloop.loop.board import Board
+from devloop.loop.custom_deploys import CustomDeploys
 from devloop.loop.images import ImageKeeper
 from devloop.loop.resource_pods import ResourcePods
 from devloop.model.events import ResourceState, ResourceStatus
@@ -21,6 +22,7 @@ class Cluster:
     applier: Applier
     pruner: Pruner
     pods: Pods
+    custom_deploys: CustomDeploys
 
 
 @dataclass

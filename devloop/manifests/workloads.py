@@ -21,7 +21,6 @@ _CONFIG_KINDS = {
     **dict.fromkeys(["configMap", "configMapRef", "configMapKeyRef"], "ConfigMap"),
     **dict.fromkeys(["secret", "secretRef", "secretKeyRef"], "Secret"),
 }
-_ADDED_BY_CRDS = ("gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io")
 
 
 def is_workload(key: ObjectId) -> bool:
@@ -34,11 +33,6 @@ def runs_once(key: ObjectId) -> bool:
 
 def rolls_out(key: ObjectId) -> bool:
     return key.group == "apps" and key.kind in ("Deployment", "StatefulSet", "DaemonSet")
-
-
-def is_custom(key: ObjectId) -> bool:
-    group = key.group
-    return "." in group and (not group.endswith(".k8s.io") or group in _ADDED_BY_CRDS)
 
 
 def template_path(kind: str) -> FieldPath:

@@ -1,9 +1,12 @@
 """What one load of the Devfile yields."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from devloop.diagnostics import Span
+from devloop.diagnostics.call_site import CallSite
+from devloop.manifests.generated import GeneratedField
 from devloop.manifests.objects import FieldPath, Manifest, ObjectId
 from devloop.model.frozen import frozen
 from devloop.model.images import Images
@@ -15,12 +18,25 @@ class Origin(Protocol):
         """The place in the user's files that comes nearest to this field of a rendered object."""
 
 
+@dataclass(frozen=True)
+class YamlCall:
+    """A k8s_yaml() call, or one render among its arguments. `id` lasts from run to run."""
+
+    id: str
+    site: CallSite = field(compare=False)
+    is_empty: bool
+
+
 @frozen
 class Config:
     # In the Devfile's order. `objects` has the last of any that were allowed to repeat.
     manifests: tuple[Manifest, ...]
     objects: Mapping[ObjectId, Manifest]
     origins: Mapping[ObjectId, Origin]
+    calls: tuple[YamlCall, ...]
+    # The id of the call that yields each object.
+    call_of: Mapping[ObjectId, str]
+    generated: tuple[GeneratedField, ...]
     # Each after those that it depends on. `enabled` are the ones that this run deploys.
     resources: Mapping[str, Resource]
     enabled: Mapping[str, Resource]

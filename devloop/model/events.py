@@ -98,6 +98,22 @@ class Deployed:
     actions: tuple[Action, ...]
 
 
+@frozen
+class Withheld:
+    """Something that would lose data, and so waits for the user's consent."""
+
+    action: Literal["delete", "re-create", "overwrite"]
+    id: ObjectId
+    reason: str
+
+
+@frozen
+class Withholding:
+    """All that waits for consent now."""
+
+    items: tuple[Withheld, ...]
+
+
 ResourceState = Literal[
     "idle", "waiting", "building", "updating", "starting", "ready", "failed", "removed"
 ]
@@ -125,6 +141,7 @@ Event = (
     | Compared
     | Connected
     | Deployed
+    | Withholding
     | ResourceStatus
 )
 Emit = Callable[[Event], None]

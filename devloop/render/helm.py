@@ -2,13 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Problem, Span, relative
+from devloop.manifests.generated import differences
 from devloop.manifests.objects import Document, FieldPath, Manifest, NotAnObject, ObjectId, join
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
+from devloop.process import in_thread
 from devloop.render.choosing import announce, choose
 from devloop.render.missing import unreadable
 from devloop.render.scan.tree import yaml_file
@@ -60,12 +62,20 @@ class HelmSource(Source):
         announce(choice, call, attempt, self.workshop)
         assert choice.binary
         argv = [str(choice.binary.path), *options.arguments()]
+        # Twice, side by side, since only a second render shows which values are generated.
+        second = in_thread(lambda: self._template(argv, attempt))
+        output = self._output(self._template(argv, attempt))
+        twins = differences(output.manifests, self._output(second.result()).manifests)
+        return replace(output, twins=twins)
+
+    def _template(self, argv: list[str], attempt: Attempt) -> YamlFile:
+        options, call = self.options, self.call
         finished = self.workshop.run(argv, attempt.scope, call.folder, call.env)
         if finished.code:
             from devloop.render.failures.helm import explain_helm
 
             raise Problem(explain_helm(options.chart, options.values, finished))
-        return self._output(YamlFile(options.chart / "(helm's output)", finished.stdout))
+        return YamlFile(options.chart / "(helm's output)", finished.stdout)
 
     def reads(self, path: Path) -> bool:
         return super().reads(path) or any(map(path.is_relative_to, self.attempt.inputs.trees))

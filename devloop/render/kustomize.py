@@ -1,15 +1,16 @@
 """One kustomize() call: scan, choose the binary, build, and explain."""
 
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from devloop.diagnostics import Problem, Span, relative
+from devloop.manifests.generated import differences
 from devloop.manifests.objects import FieldPath, Manifest, NotAnObject
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
-from devloop.process import Scope
+from devloop.process import Finished, Scope
 from devloop.render import warnings
 from devloop.render.build import Build, Render
 from devloop.render.choosing import choose_kustomize, version_notes
@@ -90,6 +91,12 @@ class KustomizeSource(Source):
             declared = site.argument("deployed_by")
             attempt.notes += skew(tree, binary.engine, options.deployed_by, declared)
         output = _output(tree, render.file)
+        if tree.opaque and any(manifest.id.kind == "Secret" for manifest in output.manifests):
+            # Only a second render shows which values a chart or a plugin generates.
+            second = _output(
+                tree, self._checked(build.run_kustomize(attempt.scope), build, choice).file
+            )
+            output = replace(output, twins=differences(output.manifests, second.manifests))
         if self.workshop.cache.enabled and not (options.preprocess or tree.unkeyed or tree.opaque):
             result = Result(self._given, tree, output, attempt)
             attempt.once_accepted.append(
@@ -130,16 +137,19 @@ class KustomizeSource(Source):
         render = slicer.render(build, attempt.scope) if slicer and not finished else None
         if render is None:
             finished = finished or build.run_kustomize(attempt.scope)
-            if finished.code:
-                from devloop.render.failures.explain import explain
-
-                call = self.call.site.span()
-                raise Problem(explain(build.tree, choice, build.flags, finished, call))
-            render = build.render_of(finished)
+            render = self._checked(finished, build, choice)
             attempt.once_accepted.append(partial(build.keep, finished))
         if slicer:
             attempt.once_accepted.append(partial(slicer.accept, build, render))
         return render
+
+    def _checked(self, finished: Finished, build: Build, choice: Choice) -> Render:
+        if finished.code:
+            from devloop.render.failures.explain import explain
+
+            call = self.call.site.span()
+            raise Problem(explain(build.tree, choice, build.flags, finished, call))
+        return build.render_of(finished)
 
     def _scan(self, attempt: Attempt) -> Tree:
         path, preprocess, workshop = self.options.path, self.options.preprocess, self.workshop

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Problem, Span, relative
 from devloop.diagnostics.call_site import CallSite
+from devloop.manifests.generated import Sighting, Twin
 from devloop.manifests.masking import is_secret, secrets
 from devloop.manifests.objects import FieldPath, Manifest, identify
 from devloop.manifests.yaml_file import YamlFile
@@ -33,6 +34,8 @@ class Output:
     # Holding the file keeps its parsed documents for the next render to share.
     file: YamlFile
     manifests: list[Manifest]
+    # The values that a second render of the same input gave differently.
+    twins: Mapping[Sighting, Twin] = field(default_factory=dict)
 
 
 @dataclass

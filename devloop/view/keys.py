@@ -7,7 +7,7 @@ import re
 import signal
 import termios
 import tty
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 _STDIN = 0
 _KEY = re.compile(r"\x1b[\[O][0-9;]*.|.", re.DOTALL)
@@ -15,7 +15,7 @@ _NAMES = {"\x1b[A": "up", "\x1bOA": "up", "\x1b[B": "down", "\x1bOB": "down", "\
 
 
 @contextlib.contextmanager
-def reading_keys(actions: Mapping[str, Callable[[], object]]) -> Iterator[None]:
+def reading_keys(on_key: Callable[[str], None]) -> Iterator[None]:
     if not os.isatty(_STDIN) or not _in_foreground():
         yield
         return
@@ -25,7 +25,7 @@ def reading_keys(actions: Mapping[str, Callable[[], object]]) -> Iterator[None]:
         with contextlib.suppress(OSError):
             if typed := os.read(_STDIN, 1024).decode(errors="ignore"):
                 for key in _KEY.findall(typed):
-                    actions.get(_NAMES.get(key, key), lambda: None)()
+                    on_key(_NAMES.get(key, key))
                 return
         loop.remove_reader(_STDIN)
 

@@ -31,6 +31,7 @@ _HELP = {
     "l": "show only its logs, starting with the latest; again to show all",
     "r": "load and render again, and fetch remote bases afresh",
     "R": "re-create the objects that wait because an immutable field changed",
+    "D": "list what is withheld because data would be lost, and ask whether to go ahead",
     "d": "show the last diff in full",
     "q": "quit; what is deployed stays",
 }

@@ -1,3 +1,5 @@
+import base64
+import copy
 import itertools
 import json
 
@@ -49,6 +51,33 @@ class Namespace:
 
     def value(self, name):
         return (self.get(f"configmaps/{name}") or {"data": {}})["data"].get("a")
+
+    def records(self):
+        every = {item["metadata"]["name"] for item in self.get("configmaps")["items"]}
+        return sorted(every - self.names())
+
+    def secret(self, name):
+        data = (self.get(f"secrets/{name}") or {}).get("data", {})
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+    def sibling(self):
+        """Another namespace, for a second user of the cluster."""
+        other = copy.copy(self)
+        other.name = f"test-{next(_numbers)}"
+        self.server.request("POST", "/api/v1/namespaces", {"metadata": {"name": other.name}})
+        return other
+
+    def grant(self, *rules):
+        """Log in with only these rights, in this namespace."""
+        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{self.name}"
+        self.server.request("POST", f"{rbac}/roles", {"metadata": {"name": "r"}, "rules": rules})
+        binding = {
+            "metadata": {"name": "r"},
+            "roleRef": {"kind": "Role", "name": "r"},
+            "subjects": [{"kind": "User", "name": "limited"}],
+        }
+        self.server.request("POST", f"{rbac}/rolebindings", binding)
+        self.log_in(user="limited")
 
     def writes(self):
         return self.server.writes(self.name)

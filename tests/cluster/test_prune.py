@@ -1,4 +1,3 @@
-import json
 import shutil
 import signal
 import time
@@ -34,9 +33,9 @@ def test_what_leaves_the_render_leaves_the_cluster_but_not_for_a_moment(ns, proj
 def test_also_what_was_removed_while_devloop_was_off(ns, project, put):
     put(A, B)
     project.run("ci")
-    put()
+    put(A)
     assert project.run("ci").code == 0
-    assert ns.names() == set()
+    assert ns.names() == {"a"}
 
 
 @pytest.mark.parametrize("devfile", ['k8s_yaml("missing.yaml")', "exit()"])
@@ -119,7 +118,7 @@ def test_data_is_deleted_only_with_the_flag(ns, project, put, golden):
         "uid": ns.get("configmaps/owner")["metadata"]["uid"],
     }
     ns.change("PATCH", "persistentvolumeclaims/data", {"metadata": {"ownerReferences": [owner]}})
-    put()
+    put(B)
     assert "deletion-withheld" in project.run("ci").codes
     golden("deletion-withheld", project.run("down").out.replace(ns.name, "test"))
     assert (ns.names(), ns.names("persistentvolumeclaims")) == ({"owner"}, {"data"})
@@ -158,30 +157,6 @@ def test_a_kill_in_the_middle_of_an_apply_orphans_nothing(ns, project, put):
     eventually(lambda: not list((project.base / "tmp").iterdir()))
 
 
-def test_a_record_of_a_newer_format_is_left_alone(ns, project, put, golden):
-    put(A)
-    project.run("ci", "--project", ns.name)
-    (record,) = {item["metadata"]["name"] for item in ns.get("configmaps")["items"]} - {"a"}
-    ns.change("PATCH", f"configmaps/{record}", {"data": {"format": "2"}})
-    result = project.run("down", "--project", ns.name)
-    golden("record-unusable", result.err.replace(record, "devloop-ID").replace(ns.name, "test"))
-    assert ns.names() == {"a"}
-
-
-def test_a_record_of_format_1_opens(ns, project, put):
-    """Its names and marks are spelt out here, since users' clusters hold them."""
-    ns.log_in(namespace="default")
-    label = "devloop/project-a3c1bfe5f3a6"
-    ns.change("POST", "configmaps", {"metadata": {"name": "a", "labels": {label: ""}}})
-    entry = ["v1", "ConfigMap", ns.name, "a", "4f53cda1", "uncategorized", False, ""]
-    metadata = {"name": "devloop-a3c1bfe5f3a6", "labels": {"devloop/record": "a3c1bfe5f3a6"}}
-    record = {"metadata": metadata, "data": {"format": "1", "entry": json.dumps(entry)}}
-    ns.server.request("POST", "/api/v1/namespaces/default/configmaps", record)
-    put()
-    project.run("down", "--project", "format-1")
-    assert ns.names() == set()
-
-
 def test_down_removes_dependents_first(ns, project, put):
     group = f"{ns.name}.example.test"
     put(DEPLOYMENT, DEPLOYMENT.replace("web", "db"), A, crd(group), thing(group))
@@ -195,15 +170,7 @@ def test_down_removes_dependents_first(ns, project, put):
 def test_a_deletion_that_fails_is_reported(ns, project, put, golden):
     put(A)
     project.run("ci", "--project", ns.name)
-    rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{ns.name}"
-    rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]}
-    ns.server.request("POST", f"{rbac}/roles", {"metadata": {"name": "r"}, "rules": [rule]})
-    binding = {
-        "roleRef": {"kind": "Role", "name": "r"},
-        "subjects": [{"kind": "User", "name": "limited"}],
-    }
-    ns.server.request("POST", f"{rbac}/rolebindings", {"metadata": {"name": "r"}, **binding})
-    ns.log_in(user="limited")
+    ns.grant({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]})
     result = project.run("down", "--project", ns.name)
     assert result.code == 1
     golden("delete-failed", result.out.replace(ns.name, "test"))

@@ -1,5 +1,7 @@
 """Manifests that many tests need."""
 
+import json
+
 DEPLOYMENT = """\
 apiVersion: apps/v1
 kind: Deployment
@@ -26,6 +28,10 @@ APP = {
 
 def config_map(name, value="1", extra=""):
     return f'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n{extra}data:\n  a: "{value}"\n'
+
+
+def secret(name="s", **values):
+    return f"apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\nstringData: {json.dumps(values)}\n"
 
 
 JOB = """\

@@ -1,10 +1,12 @@
 """local(), and commands as the other builtins take them."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 
 from devloop.config.blob import Blob
 from devloop.config.builtin import builtin, context, refuse
+from devloop.config.chart_output import note_generated_values
 from devloop.config.echo import Echo
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.model.command import Command
@@ -40,15 +42,16 @@ def local(
         current.log(f"$ {spec}", "local")
     echo = Echo(current)
     try:
-        finished = current.scope.run(
+        run = functools.partial(
+            current.scope.run,
             spec.argv,
             cwd=spec.folder,
             env=spec.environment()
             | current.session.kubeconfig(current.allowed_contexts)
             | dict(spec.env),
             stdin=None if stdin is None else str(stdin).encode(errors="surrogateescape"),
-            on_line=None if quiet else echo.show,
         )
+        finished = run(on_line=None if quiet else echo.show)
     except (OSError, ValueError) as error:
         fix = "check that the program and its folder exist"
         raise Problem(
@@ -70,4 +73,5 @@ def local(
                 help="correct the command; end it with `|| true` if it may fail",
             )
         )
+    note_generated_values(current, finished.stdout, lambda: run().stdout)
     return Blob(current, finished.stdout, "output of local()")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from devloop.config.blob import Blob, source_of
 from devloop.config.builtin import as_list, builtin, context, refuse
+from devloop.diagnostics.call_site import CallSite
 from devloop.render.kustomize import KustomizeSource, Options
 from devloop.render.source import FileSource, Source
 from devloop.render.versions.production import Target
@@ -22,6 +23,7 @@ Yaml = PathLike | Blob
 class Registered:
     # Each with its `allow_duplicates`.
     sources: list[tuple[Source, bool]] = field(default_factory=list)
+    calls: list[tuple[CallSite, list[Source]]] = field(default_factory=list)
 
 
 @builtin
@@ -99,8 +101,9 @@ def helm(
 @builtin
 def k8s_yaml(yaml: Yaml | Sequence[Yaml], allow_duplicates: bool = False) -> None:
     """Add objects to the project. A string is a file's path, and a Blob is YAML text."""
-    registered = context().state(Registered).sources
-    registered += [(source, allow_duplicates) for source in sources_of(yaml)]
+    registered, sources = context().state(Registered), sources_of(yaml)
+    registered.sources += [(source, allow_duplicates) for source in sources]
+    registered.calls.append((context().site(), sources))
 
 
 def sources_of(yaml: Yaml | Sequence[Yaml]) -> list[Source]:

@@ -1,0 +1,165 @@
+"""Values that only the cluster has, and objects that several projects render."""
+
+import shutil
+
+import pytest
+
+from tests.support.project import eventually
+from tests.support.samples import DEPLOYMENT, NO_WAIT, config_map, secret
+
+
+def test_another_tools_secret_value_needs_consent(ns, project, put, golden):
+    made = {"metadata": {"name": "s"}, "stringData": {"password": "made-by-helm", "user": "shop"}}
+    ns.change("POST", "secrets?fieldManager=helm", made)
+    put(secret(password="changeme", user="shop", host="db"))
+    result = project.run("ci")
+    golden("value-kept", result.out.replace(ns.name, "test"))
+    assert ns.secret("s") == {"password": "made-by-helm", "user": "shop", "host": "db"}
+    assert project.run("diff").code == 0
+    # The files had this very value, so it is theirs to change.
+    put(secret(password="changeme", user="store"))
+    project.run("ci")
+    assert ns.secret("s") == {"password": "made-by-helm", "user": "store"}
+    assert project.run("ci", "--delete-data").code == 0
+    assert ns.secret("s")["password"] == "changeme"
+
+
+def test_a_placeholder_that_an_operator_filled_in(ns, project, put, terminal):
+    put(secret(password="placeholder"))
+    screen = terminal("up")
+    screen.wait_for("1/1 ready")
+    ns.change(
+        "PATCH", "secrets/s?fieldManager=operator", {"stringData": {"password": "the-real-one"}}
+    )
+    put(secret(password="placeholder", more="1"))
+    screen.wait_for("value-kept")
+    assert ns.secret("s") == {"password": "the-real-one", "more": "1"}
+    screen.press("D")
+    screen.wait_for("password, written by operator")
+    screen.press("y")
+    eventually(lambda: ns.secret("s")["password"] == "placeholder")
+
+
+CHART = {
+    "charts/c/Chart.yaml": "apiVersion: v2\nname: c\nversion: 1.0.0\n",
+    "charts/c/values.yaml": "host: one\n",
+    "charts/c/templates/all.yaml": """
+        {{- $password := .Values.password | default (randAlphaNum 16) }}
+        {{- $ca := genCA "ca" 1 }}
+        apiVersion: v1
+        kind: Secret
+        metadata: {name: s}
+        data:
+          password: {{ $password | b64enc }}
+          ca.crt: {{ $ca.Cert | b64enc }}
+        stringData:
+          url: postgres://shop:{{ $password }}@{{ .Values.host }}/shop
+        ---
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: trust}
+        data:
+          a: {{ $ca.Cert | quote }}
+    """,
+    "web.yaml": DEPLOYMENT + "          envFrom: [{secretRef: {name: s}}]\n",
+    "kustomization.yaml": "helmCharts: [{name: c}]\n",
+}
+RENDERS = [
+    'helm("charts/c")',
+    'kustomize(".", flags=["--enable-helm"])',
+    'encode_yaml_stream(decode_yaml_stream(local("helm template charts/c", quiet=True)))',
+]
+
+
+@pytest.fixture
+def chart(ns, project):
+    def write(render=RENDERS[0]):
+        project.use("kustomize", "kubectl", "helm")
+        project.write(CHART | {"Devfile.py": f'k8s_yaml([{render}, "web.yaml"])\n' + NO_WAIT})
+
+    return write
+
+
+@pytest.mark.parametrize("render", RENDERS)
+def test_generated_values_keep_their_live_values(ns, project, chart, render):
+    chart(render)
+    assert project.run("ci").code == 0
+    first, writes = ns.secret("s"), ns.writes()
+    assert project.run("ci").codes == []
+    assert project.run("diff").code == 0
+    assert ns.writes() == writes
+    project.edit("charts/c/values.yaml", "one", "two")
+    assert project.run("ci").codes == []
+    assert ns.secret("s") == first | {"url": f"postgres://shop:{first['password']}@two/shop"}
+    assert ns.value("trust") == first["ca.crt"]
+    assert "holds a value that its chart generated" in project.run("down").out
+    assert ns.secret("s")["password"] == first["password"]
+
+
+def test_the_loop_shows_and_applies_only_real_changes(ns, project, chart):
+    chart()
+    loop = project.up()
+    first = eventually(lambda: ns.secret("s"))
+    project.edit("charts/c/values.yaml", "one", "two")
+    (change,) = loop.next("rendered", first=False)["changes"]
+    assert [field["path"] for field in change["fields"]] == ["stringData.url"]
+    eventually(lambda: f"{first['password']}@two" in ns.secret("s")["url"])
+    project.edit("charts/c/values.yaml", "host", "password: my-own-choice\nhost")
+    eventually(lambda: ns.secret("s")["password"] == "my-own-choice")
+    assert ns.secret("s")["ca.crt"] == first["ca.crt"]
+
+
+def test_a_secret_made_anew_takes_its_copies_along(ns, project, chart):
+    chart()
+    project.run("ci")
+    ns.change("DELETE", "secrets/s")
+    project.run("ci")
+    assert ns.value("trust") == ns.secret("s")["ca.crt"]
+
+
+@pytest.fixture
+def other(project):
+    """Runs a command in a second checkout."""
+    folder = shutil.copytree(project.root, project.base / "other")
+
+    def run(text, *arguments):
+        (folder / "all.yaml").write_text(text)
+        return project.run(*arguments, cwd=folder)
+
+    return run
+
+
+def test_two_projects_keep_their_own_fields(ns, project, put, other):
+    put(secret(a="from-a"))
+    project.run("ci")
+    assert other(secret(b="from-b", gone="soon"), "ci").codes == []
+    writes = ns.writes()
+    assert project.run("ci").codes == other(secret(b="from-b", gone="soon"), "ci").codes == []
+    assert ns.writes() == writes
+    other(secret(b="from-b"), "ci")
+    assert ns.secret("s") == {"a": "from-a", "b": "from-b"}
+    assert "another devloop project" in other(secret(a="mine", b="from-b"), "ci").out
+    assert ns.secret("s")["a"] == "from-a"
+    project.run("down")
+    other(secret(b="again"), "ci")
+    assert ns.secret("s") == {"b": "again"}
+    other(secret(b="again"), "down")
+    assert ns.names("secrets") == set()
+
+
+def test_taking_another_projects_field_is_said(ns, project, put, other):
+    put(config_map("a"))
+    project.run("ci")
+    assert "set by another devloop project" in other(config_map("a", "2"), "ci").out
+
+
+def test_one_name_in_two_namespaces_is_two_projects(ns, project, put, other):
+    second, name = ns.sibling(), ("--project", ns.name)
+    shared = config_map("shared", extra=f"  namespace: {ns.name}\n")
+    put(config_map("a", extra=f"  namespace: {ns.name}\n"), shared)
+    project.run("ci", *name)
+    theirs = config_map("a", extra=f"  namespace: {second.name}\n") + "---\n" + shared
+    other(theirs, "ci", *name, "-n", second.name)
+    assert (ns.names(), second.names()) == ({"a", "shared"}, {"a"})
+    other(theirs, "down", *name, "-n", second.name)
+    assert (ns.names(), second.names()) == ({"a", "shared"}, set())
