@@ -12,7 +12,8 @@ from devloop.diagnostics import Diagnostic, count
 from devloop.images.channel import Channel, ChannelClosed, open_channel
 from devloop.images.sync import Snapshot, differing, runs_for, sync_for, transfer_of
 from devloop.manifests.objects import Object, dig
-from devloop.model.images import Destination, Image, Run
+from devloop.model.destination import Destination
+from devloop.model.images import Image, Run
 from devloop.process.children import OnLine
 
 # The last pause outlasts the delay with which a pod reports that its container has ended.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from devloop.manifests.objects import dig
 from devloop.manifests.reader import YamlError, parse
-from devloop.model.images import Destination, Image, Registry
+from devloop.model.destination import Destination
+from devloop.model.images import Image, Registry
 
 _SHARED_DAEMONS = ("docker-desktop", "docker-for-desktop", "orbstack", "rancher-desktop", "colima")
 _PUSH = ("docker", "push")

@@ -15,7 +15,8 @@ from devloop.loop.changes import Changes
 from devloop.loop.image_files import BuildReading, ImageFiles
 from devloop.loop.kept_image import KeptImage, Services
 from devloop.manifests.objects import Manifest, Object
-from devloop.model.images import Destination, Images, ImageState
+from devloop.model.destination import Destination
+from devloop.model.images import Images, ImageState
 from devloop.watch.inputs import Inputs, is_scratch
 
 _MOMENT, _AFTER_A_SYNC = 0.003, 0.05

@@ -14,7 +14,8 @@ from devloop.images.delivery import Delivery
 from devloop.images.sync import Snapshot, differing, why_not_synced
 from devloop.loop.board import Board
 from devloop.loop.image_files import ImageFiles
-from devloop.model.images import CustomBuild, Destination, Image, ImageState
+from devloop.model.destination import Destination
+from devloop.model.images import CustomBuild, Image, ImageState
 from devloop.watch.writers import OwnWrites
 
 

@@ -17,8 +17,8 @@ from devloop.diagnostics import Diagnostic, Problem
 from devloop.loop.unit import Cluster, Shared
 from devloop.manifests.objects import ObjectId, dig
 from devloop.model.config import Config
+from devloop.model.destination import Destination
 from devloop.model.events import Action, Connected
-from devloop.model.images import Destination
 from devloop.toolchain.toolbox import find_on_path
 
 _RETRY_AFTER = 2.0

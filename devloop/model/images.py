@@ -167,15 +167,6 @@ class Images:
 
 
 @frozen
-class Destination:
-    cluster: str
-    context: str
-    kubectl: Path
-    # `localRegistryHosting.v1` of the ConfigMap kube-public/local-registry-hosting.
-    registry_hosting: str = ""
-
-
-@frozen
 class ImageState:
     phase: Literal["building", "ready", "failed"] = "building"
     pending: bool = False

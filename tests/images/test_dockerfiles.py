@@ -5,7 +5,8 @@ import pytest
 from devloop.images.delivery import choose_delivery
 from devloop.images.dockerfile import images_named, with_bases
 from devloop.images.failures import explain_build
-from devloop.model.images import Destination, DockerBuild, Image, Registry, Tree
+from devloop.model.destination import Destination
+from devloop.model.images import DockerBuild, Image, Registry, Tree
 
 DOCKERFILE = """\
 ARG BASE=old

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from devloop.model.images import Destination
+from devloop.model.destination import Destination
 from tests.support.images import declare, in_event_loop, keeping
 
 DOCKER = """

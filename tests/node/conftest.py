@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from devloop.model.images import Destination
+from devloop.model.destination import Destination
 
 
 def pytest_configure(config):
