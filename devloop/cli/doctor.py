@@ -51,7 +51,7 @@ def run(invocation: Invocation) -> int:
 def _cluster(session: Session, allowed: set[str]) -> str:
     context = session.kube
     if refusal := context.refusal(allowed):
-        return f"{refusal.message}, so nothing would be applied"
+        return ": ".join([f"{refusal.message}, so nothing would be applied", *refusal.notes])
     try:
         state = f"Kubernetes {run_until_stopped(server_version(session))}"
     except Problem as problem:

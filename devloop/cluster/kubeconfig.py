@@ -1,34 +1,35 @@
-"""The context that this run uses, whether it is for development, and pinning it for children."""
+"""Reading a kubeconfig: its contexts, and whether devloop may write through one."""
 
+import functools
 import json
 import os
-import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from devloop.cluster.locality import Locality, locate
 from devloop.diagnostics import Diagnostic, listing, nearest
 from devloop.manifests.objects import dig
 from devloop.manifests.reader import YamlError, decode, parse
-from devloop.process.files import private_folder, replace_file
 
-_LOCAL_PREFIXES = (
-    "minikube",
-    "docker-desktop",
-    "docker-for-desktop-cluster",
-    "kind-",
-    "k3d-",
-    "microk8s",
-    "api-crc-testing",
-    "krucible-",
-    "rancher-desktop",
-    "colima",
-)
-_LOCAL_NAMES = ("kind", "orbstack")
+KINDS = ("context", "cluster", "user")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-Named = dict[tuple[str, str], tuple[Any, Path]]
-_NOWHERE = {"server": "http://127.0.0.1:1"}
+# By kind and name.
+Entries = dict[tuple[str, str], dict[str, Any]]
+
+
+class Unreadable(Exception):
+    """The text names the file and says why."""
+
+
+@dataclass
+class Kubeconfig:
+    """Files merged as kubectl merges them, with every path made absolute."""
+
+    current: str = ""
+    entries: Entries = field(default_factory=dict, repr=False)
+    origins: dict[tuple[str, str], Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -38,25 +39,32 @@ class KubeContext:
     name: str = ""
     namespace: str = "default"
     cluster: str = ""
-    is_local: bool = False
+    locality: Locality = field(default_factory=Locality)
     absence: str = ""
-    # The kubeconfig's entries for this context, its cluster and its user.
+    # The kubeconfig's entries for this context's cluster and user.
     entries: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     files: tuple[Path, ...] = ()
     others: tuple["KubeContext", ...] = ()
+    # Brings `files` up to date with what commands have written to their copies.
+    sync_files: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
+
+    @property
+    def is_local(self) -> bool:
+        return self.locality.is_local
 
     @property
     def server(self) -> str:
-        return str(dig(self.entries, "clusters", "cluster", "server"))
+        return str(dig(self.entries, "cluster", "cluster", "server"))
 
-    def refresh(self) -> bool:
-        """Take up a new login, or a local cluster made anew, but never another server by this name."""
-        fresh = _read(self.files, self.name, self.namespace)
-        is_same = fresh.cluster == self.cluster and (fresh.is_local or fresh.server == self.server)
-        if not is_same or fresh.entries == self.entries:
-            return False
-        self.entries.update(fresh.entries)
-        return True
+    def refresh(self) -> None:
+        self.sync_files()
+        self.take_up(read_context(self.files, self.name))
+
+    def take_up(self, fresh: "KubeContext") -> None:
+        """A new login, or a local cluster made anew, but never another server by this name."""
+        is_same = fresh.locality == self.locality if self.is_local else fresh._route == self._route
+        if is_same and (fresh.name, fresh.cluster) == (self.name, self.cluster):
+            self.entries.update(fresh.entries)
 
     def refusal(self, allowed: Collection[str]) -> Diagnostic | None:
         if not self.name:
@@ -64,93 +72,108 @@ class KubeContext:
             return Diagnostic("no-cluster", f"there is no cluster: {self.absence}", help=fix)
         if self.is_local or self.name in allowed:
             return None
+        why = f"its cluster is {self.cluster}"
+        if product := self.locality.product:
+            why = f"its cluster {self.cluster} looks like {product}, but {self.locality.doubt}"
         return Diagnostic(
             "context-refused",
             f"context {self.name} is not known to be a development cluster",
-            notes=(f"its cluster is {self.cluster}",),
+            notes=(why,),
             help=f"if it is one, add allow_k8s_contexts({json.dumps(self.name)}) to the Devfile; "
             "or choose another with --context",
         )
 
-
-def read_context(wanted: str | None, namespace: str | None) -> KubeContext:
-    listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-    files = tuple(Path(p).absolute() for p in listed.split(os.pathsep) if os.path.exists(p))
-    return _read(files, wanted, namespace)
+    @property
+    def _route(self) -> tuple[str, Any]:
+        return self.server, dig(self.entries, "cluster", "cluster", "proxy-url")
 
 
-def _read(files: tuple[Path, ...], wanted: str | None, namespace: str | None) -> KubeContext:
-    named: Named = {}
+def listed_files(env: Mapping[str, str], folder: Path) -> tuple[Path, ...]:
+    """The files that kubectl would look for, if run in this folder."""
+    listed = [path for path in env.get("KUBECONFIG", "").split(os.pathsep) if path]
+    default = Path(env.get("HOME") or Path.home(), ".kube", "config")
+    return tuple(Path(os.path.abspath(folder / path)) for path in listed or [str(default)])
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """Shared with other callers, so never modify it. Raises Unreadable."""
+    try:
+        return _parsed(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise Unreadable(f"{path} cannot be read: {error.strerror}") from None
+    except YamlError as error:
+        raise Unreadable(f"{path} cannot be read: line {error.line} is invalid") from None
+
+
+# The files are read before every command, and seldom change.
+@functools.lru_cache(maxsize=16)
+def _parsed(data: bytes) -> dict[str, Any]:
+    document = dig(parse(decode(data)), 0) or {}
+    if not isinstance(document, dict) or not all(
+        isinstance(document.get(f"{kind}s") or [], list) for kind in KINDS
+    ):
+        raise YamlError("this is not a kubeconfig", 1, 1)
+    return document
+
+
+def read_kubeconfig(files: Collection[Path]) -> Kubeconfig:
+    """Raises Unreadable."""
+    config = Kubeconfig()
     for path in files:
-        try:
-            (config, *_) = (*parse(decode(path.read_bytes())), None)
-        except (OSError, YamlError) as error:
-            reason = (
-                error.strerror if isinstance(error, OSError) else f"line {error.line} is invalid"
-            )
-            return KubeContext(absence=f"{path} cannot be read: {reason}")
+        document = read_document(path)
         # As in kubectl, the first file to set something wins.
-        wanted = wanted or dig(config, "current-context")
-        for kind in ("context", "cluster", "user"):
-            for item in dig(config, f"{kind}s") or []:
-                named.setdefault((kind, str(dig(item, "name"))), (dig(item, kind) or {}, path))
+        config.current = config.current or str(document.get("current-context") or "")
+        for kind in KINDS:
+            for item in document.get(f"{kind}s") or []:
+                key, entry = (kind, str(dig(item, "name"))), dig(item, kind)
+                if key not in config.entries:
+                    entry = entry if isinstance(entry, dict) else {}
+                    config.entries[key] = _with_absolute_paths(entry, path)
+                    config.origins[key] = path
+    return config
 
-    contexts = {name: _context(name, named) for kind, name in named if kind == "context"}
+
+def read_context(
+    files: tuple[Path, ...], wanted: str | None = None, namespace: str | None = None
+) -> KubeContext:
+    try:
+        config = read_kubeconfig(files)
+    except Unreadable as error:
+        return KubeContext(absence=str(error), files=files)
+    wanted = wanted or config.current
+    contexts = {name: _context(name, config) for kind, name in config.entries if kind == "context"}
     others = tuple(context for name, context in contexts.items() if name != wanted and context.name)
-    if not wanted:
-        why = "the kubeconfig has no current context" if files else "no kubeconfig was found"
-    else:
-        similar = nearest(str(wanted), contexts) or listing(contexts, 5) or "none"
+    if wanted:
+        similar = nearest(wanted, contexts) or listing(contexts, 5) or "none"
         why = f"no context is named {wanted} (try {similar})"
-    chosen = contexts.get(str(wanted), KubeContext(absence=why))
+    elif any(map(os.path.exists, files)):
+        why = "the kubeconfig has no current context"
+    else:
+        why = "no kubeconfig was found"
+    chosen = contexts.get(wanted, KubeContext(absence=why))
     return replace(chosen, namespace=namespace or chosen.namespace, files=files, others=others)
 
 
-def _context(name: str, named: Named) -> KubeContext:
-    context, _ = named["context", name]
-    cluster_name, user_name = (str(dig(context, key) or "none") for key in ("cluster", "user"))
-    cluster, home = named.get(("cluster", cluster_name), ({}, Path()))
-    if not dig(cluster, "server"):
+def _context(name: str, config: Kubeconfig) -> KubeContext:
+    context = config.entries["context", name]
+    cluster_name, user_name = (str(context.get(key) or "none") for key in ("cluster", "user"))
+    cluster = config.entries.get(("cluster", cluster_name), {})
+    if not cluster.get("server"):
         return KubeContext(absence=f"context {name} names no server")
-    cluster = _with_absolute_paths(cluster, home)
-    user = _with_absolute_paths(*named.get(("user", user_name), ({}, home)))
-    is_local = (
-        cluster_name.startswith(_LOCAL_PREFIXES)
-        or cluster_name in _LOCAL_NAMES
-        or home.name.startswith("kind-config-")
-        or home.is_relative_to(Path.home() / ".config" / "k3d")
-        or Path(cluster.get("certificate-authority", "")).is_relative_to(Path.home() / ".minikube")
-    )
+    locality = locate(name, cluster_name, cluster, config.origins["cluster", cluster_name])
     entries = {
-        "clusters": {"name": cluster_name, "cluster": cluster},
-        "users": {"name": user_name, "user": user},
+        "cluster": {"name": cluster_name, "cluster": cluster},
+        "user": {"name": user_name, "user": config.entries.get(("user", user_name), {})},
     }
     namespace = str(context.get("namespace") or "default")
-    return KubeContext(name, namespace, cluster_name, is_local, entries=entries)
+    return KubeContext(name, namespace, cluster_name, locality, entries=entries)
 
 
 def _with_absolute_paths(entry: dict[str, Any], file: Path) -> dict[str, Any]:
-    entry = entry | {key: str(file.parent / entry[key]) for key in _PATH_FIELDS if entry.get(key)}
+    paths = {key: str(file.parent / str(entry[key])) for key in _PATH_FIELDS if entry.get(key)}
+    entry = entry | paths
     if "/" in (command := str(dig(entry, "exec", "command") or "")):
         entry["exec"] = entry["exec"] | {"command": str(file.parent / command)}
     return entry
-
-
-def pinned(context: KubeContext, allowed: Collection[str]) -> Path:
-    """A kubeconfig that stays on this context, and in which no refused context leads anywhere."""
-    nowhere = {
-        "clusters": {"name": "refused", "cluster": _NOWHERE},
-        "users": {"name": "refused", "user": {}},
-    }
-    lists: dict[str, dict[str, Any]] = {"contexts": {}, "clusters": {}, "users": {}}
-    for each in (*context.others, context):
-        entries = nowhere if each.refusal(allowed) else each.entries
-        link = {"cluster": entries["clusters"]["name"], "user": entries["users"]["name"]}
-        itself = {"name": each.name or "none", "context": link | {"namespace": each.namespace}}
-        for kind, entry in {"contexts": itself, **entries}.items():
-            lists[kind][entry["name"]] = entry
-    config = {"apiVersion": "v1", "kind": "Config", "current-context": context.name or "none"}
-    data = json.dumps(config | {kind: list(found.values()) for kind, found in lists.items()})
-    path = private_folder() / f"kubeconfig-{zlib.crc32(json.dumps(sorted(allowed)).encode()):08x}"
-    replace_file(path, data.encode())
-    return path

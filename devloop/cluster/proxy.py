@@ -10,7 +10,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from devloop.cluster.http import Pool
-from devloop.cluster.kubeconfig import KubeContext, pinned
+from devloop.cluster.kubeconfig import KubeContext
+from devloop.cluster.pinning import own_kubeconfig
 from devloop.process import children, groups
 from devloop.process.files import private_folder
 
@@ -25,6 +26,7 @@ class Proxy:
         self.last_error = ""
         self.started = asyncio.Event()
         self._process: asyncio.subprocess.Process | None = None
+        self._login = dict(context.entries)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -37,7 +39,8 @@ class Proxy:
             await asyncio.wait([task])
 
     def take_up_new_login(self) -> None:
-        if self.context.refresh() and self._process:
+        self.context.refresh()
+        if self._process and self._login != self.context.entries:
             groups.send(self._process.pid, signal.SIGTERM)
 
     async def _keep_running(self) -> None:
@@ -47,8 +50,9 @@ class Proxy:
         while True:
             self.pool.socket.unlink(missing_ok=True)
             self.pool.prefix = urlsplit(self.context.server).path.rstrip("/")
+            self._login = dict(self.context.entries)
             try:
-                env = {**os.environ, "KUBECONFIG": str(pinned(self.context, [self.context.name]))}
+                env = {**os.environ, "KUBECONFIG": str(own_kubeconfig(self.context))}
                 async with children.child(argv, env=env, merge_stderr=True) as self._process:
                     async for line in children.lines(children.chunks(self._process.stdout)):
                         if line.startswith("Starting to serve"):

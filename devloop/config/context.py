@@ -5,6 +5,7 @@ import contextvars
 import linecache
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FrameType
@@ -102,7 +103,18 @@ class Context:
         return CallSite(code, offset, self.code[name])
 
     def call(self) -> Call:
+        self.pin()
         return Call(self.site(), self.folder, dict(os.environ), self.unwatched)
+
+    def pin(self) -> None:
+        """Guard the KUBECONFIG that is now set, allowing what this load has allowed so far."""
+        self.session.pin(self.folder, self.allowed_contexts)
+
+    def has_refused_context(self, env: Mapping[str, str]) -> bool:
+        """Whether the user's files behind this environment have one."""
+        current = self.session.guard.context_of(env, self.folder)
+        named = (each for each in (current, *current.others) if each.name)
+        return any(each.refusal(self.allowed_contexts) for each in named)
 
     def start(self, source: Source, *, here: bool = False) -> None:
         self.sources.append(source)

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from devloop.config import python_io
+from devloop.config import python_children, python_io
 from devloop.config.assemble import assemble
 from devloop.config.context import Context, Exit, active
 from devloop.config.errors import explain_exception
@@ -107,10 +107,10 @@ class Load:
 
     def _evaluate(self) -> None:
         context = self.context
-        self._session.pin()
+        context.pin()
         token = active.set(context)
         try:
-            with python_io.tracking(context):
+            with python_io.tracking(context), python_children.guarding(context):
                 self._thread = threading.get_ident()
                 try:
                     run_main(context)
@@ -124,9 +124,13 @@ class Load:
                 self._partial = True
             else:
                 self._error = explain_exception(error, context)
+        finally:
+            # However the load ended, what it set is guarded and what it allowed is not yet.
+            self._session.pin(context.folder)
         self._settle_effects()
         if not self._error:
-            self._session.pin(context.allowed_contexts)
+            self._session.allow(context.allowed_contexts)
+            context.pin()
         self._evaluated = True
 
     def _settle_effects(self) -> None:

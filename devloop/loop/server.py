@@ -59,7 +59,9 @@ async def _keep_probing(probe: Probe | None, on_probe: Callable[[str], None]) ->
 async def _try(action: ExecAction | HTTPGetAction | TCPSocketAction) -> str:
     if isinstance(action, ExecAction):
         command = action.command
-        finished = await children.run(command.argv, cwd=command.folder, keep_stdout=False)
+        finished = await children.run(
+            command.argv, cwd=command.folder, env=command.environment(), keep_stdout=False
+        )
         return f"`{command}` {finished.ending}" if finished.code else ""
     if isinstance(action, TCPSocketAction):
         (await asyncio.open_connection(action.host, action.port))[1].close()

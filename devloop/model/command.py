@@ -2,9 +2,14 @@
 
 import os
 import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import field
 from pathlib import Path
 
 from devloop.model.frozen import frozen
+
+# From a child's environment and folder, the environment that it may have.
+Guarded = Callable[[Mapping[str, str], Path], dict[str, str]]
 
 
 @frozen
@@ -12,6 +17,7 @@ class Command:
     argv: tuple[str, ...]
     folder: Path
     env: tuple[tuple[str, str], ...] = ()
+    guarded: Guarded = field(default=lambda env, _: dict(env), compare=False, repr=False)
 
     def __bool__(self) -> bool:
         return bool(self.argv)
@@ -21,4 +27,5 @@ class Command:
         return self.argv[2] if is_script else shlex.join(self.argv)
 
     def environment(self) -> dict[str, str]:
-        return {**os.environ, **dict(self.env)}
+        """Ask just before each run, since a kubeconfig may have changed."""
+        return self.guarded({**os.environ, **dict(self.env)}, self.folder)

@@ -25,7 +25,7 @@ def allow_k8s_contexts(contexts: str | Sequence[str]) -> None:
     """Let devloop, and the commands after this call, write to these contexts."""
     current = context()
     current.allowed_contexts.update(as_list(contexts))
-    current.session.pin(current.allowed_contexts)
+    current.pin()
 
 
 @builtin

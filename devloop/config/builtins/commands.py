@@ -1,10 +1,13 @@
 """local(), and commands as the other builtins take them."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 
+from devloop.cluster.pinning import NOWHERE
 from devloop.config.blob import Blob
 from devloop.config.builtin import builtin, context, refuse
+from devloop.config.context import Context
 from devloop.config.echo import Echo
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.model.command import Command
@@ -17,7 +20,8 @@ def command_of(
     line: CommandLine, folder: str = "", env: Mapping[str, str] | None = None
 ) -> Command:
     argv = ("sh", "-c", line) if isinstance(line, str) else tuple(map(str, line))
-    return Command(argv if line else (), context().path(folder), tuple((env or {}).items()))
+    current, variables = context(), tuple((env or {}).items())
+    return Command(argv if line else (), current.path(folder), variables, current.session.guarded)
 
 
 @builtin
@@ -39,13 +43,13 @@ def local(
     if not echo_off:
         current.log(f"$ {spec}", "local")
     echo = Echo(current)
+    current.pin()
+    wanted = {**os.environ, **dict(spec.env)}
     try:
         finished = current.scope.run(
             spec.argv,
             cwd=spec.folder,
-            env=spec.environment()
-            | current.session.kubeconfig(current.allowed_contexts)
-            | dict(spec.env),
+            env=current.session.guarded(wanted, spec.folder, current.allowed_contexts),
             stdin=None if stdin is None else str(stdin).encode(errors="surrogateescape"),
             on_line=None if quiet else echo.show,
         )
@@ -55,13 +59,10 @@ def local(
             Diagnostic("command-failed", f"{shown} cannot start: {error}", help=fix)
         ) from None
     echo.finish(finished.stdout)
+    current.pin()  # the command may have made a cluster
     if finished.code:
-        refusal = current.session.kube.refusal(current.allowed_contexts)
-        blocked = (
-            [f"{refusal.message}; {refusal.help}"]
-            if refusal and "127.0.0.1:1" in finished.stderr
-            else []
-        )
+        was_blocked = re.search(rf"{re.escape(NOWHERE)}\b", finished.stderr)
+        blocked = _why_blocked(current, wanted, spec) if was_blocked else []
         raise Problem(
             Diagnostic(
                 "command-failed",
@@ -71,3 +72,12 @@ def local(
             )
         )
     return Blob(current, finished.stdout, "output of local()")
+
+
+def _why_blocked(current: Context, env: Mapping[str, str], spec: Command) -> list[str]:
+    """The refusal of each context that the command names, and of the one that it was on."""
+    used = current.session.guard.context_of(env, spec.folder)
+    words = re.split(r"""[\s='"]+""", str(spec))
+    named = [each for each in used.others if each.name in words]
+    refusals = filter(None, (each.refusal(current.allowed_contexts) for each in (*named, used)))
+    return ["; ".join([found.message, *found.notes, found.help]) for found in refusals]

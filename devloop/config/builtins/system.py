@@ -60,23 +60,38 @@ class _Path(Module):
         return posixpath.relpath(context().path(targpath), context().path(basepath))
 
 
+@builtin
+def _kubeconfig() -> str | None:
+    """The Devfile reads back what it set, unless that path would lead a command past the guard."""
+    current = context()
+    current.pin()
+    given = current.session.kubeconfig_given
+    if given is None or (given and current.has_refused_context(python_os.environ)):
+        return python_os.environ.get("KUBECONFIG")
+    return given or None
+
+
 class _Environ(MutableMapping[str, str]):
     _starlark_type = "environ"
 
     def __getitem__(self, key: str) -> str:
-        return python_os.environ[key]
+        if (value := _Os.getenv(key)) is None:
+            raise KeyError(key)
+        return str(value)
 
     def __setitem__(self, key: str, value: str | Blob) -> None:
         _Os.putenv(key, value)
 
     def __delitem__(self, key: str) -> None:
-        del python_os.environ[key]
+        if key not in self:
+            raise KeyError(key)
+        _Os.unsetenv(key)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(python_os.environ)
+        return iter([key for key in python_os.environ if key != "KUBECONFIG" or key in self])
 
     def __len__(self) -> int:
-        return len(python_os.environ)
+        return sum(1 for _ in self)
 
     def __or__(self, other: dict[str, str]) -> dict[str, str]:
         return self.copy() | other
@@ -102,7 +117,8 @@ class _Os(Module):
     @staticmethod
     @builtin
     def getenv(key: str, default: Any = None) -> Any:
-        return python_os.environ.get(key, default)
+        value = _kubeconfig() if key == "KUBECONFIG" else python_os.environ.get(key)
+        return default if value is None else value
 
     @staticmethod
     @builtin
@@ -113,11 +129,15 @@ class _Os(Module):
             fix = "a name is not empty and has no `=`, and neither part has a null byte"
             refuse("key", "this cannot be an environment variable", fix, 0)
         python_os.environ[key] = text
+        if key == "KUBECONFIG":
+            context().pin()
 
     @staticmethod
     @builtin
     def unsetenv(key: str) -> None:
         python_os.environ.pop(key, None)
+        if key == "KUBECONFIG":
+            context().pin()
 
 
 class _Sys(Module):
