@@ -1,4 +1,4 @@
-"""From a context to a client: finding kubectl and starting its proxy."""
+"""From a context to a client: finding kubectl, starting its proxy, and describing the cluster."""
 
 import asyncio
 import contextlib
@@ -6,11 +6,14 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from devloop.cluster.client import Client, Report
+from devloop.cluster.client import ApiError, Client, Report
 from devloop.cluster.kubeconfig import KubeContext
+from devloop.cluster.pinning import own_kubeconfig
 from devloop.cluster.proxy import Proxy
 from devloop.diagnostics import Problem
-from devloop.process import Scope, in_thread
+from devloop.manifests.objects import dig
+from devloop.model.destination import Destination
+from devloop.process import Scope, children, in_thread
 from devloop.toolchain.announce import announcements, mismatch
 from devloop.toolchain.choice import Request
 from devloop.toolchain.toolbox import Toolbox
@@ -36,3 +39,39 @@ async def connected(
     proxy = Proxy(kubectl, context)
     async with proxy.running():
         yield Client(proxy, report, patience)
+
+
+async def destination_of(client: Client, registry_hosting: str) -> Destination:
+    context, runtime, docker_host = client.proxy.context, "", ""
+    product = context.locality.product
+    if product and product.may_share_docker:
+        runtime, docker_host = await asyncio.gather(_runtime(client), _docker_host())
+    return Destination(
+        context.cluster,
+        context.name,
+        client.proxy.kubectl,
+        registry_hosting,
+        product,
+        context.is_local,
+        own_kubeconfig(context),
+        runtime,
+        docker_host,
+    )
+
+
+async def _runtime(client: Client) -> str:
+    try:
+        nodes = await client.items("/api/v1/nodes", limit="1")
+    except ApiError:
+        return ""
+    version = dig(nodes, 0, "status", "nodeInfo", "containerRuntimeVersion")
+    return str(version or "").partition("://")[0]
+
+
+async def _docker_host() -> str:
+    argv = ["docker", "context", "inspect", "--format={{.Endpoints.docker.Host}}"]
+    try:
+        finished = await children.run(argv)
+    except OSError:
+        return ""
+    return "" if finished.code else finished.stdout.decode(errors="replace").strip()

@@ -149,8 +149,9 @@ class KeptImage:
 
     async def _run_build(self, version: Version, reason: str, force: bool) -> None:
         started = time.monotonic()
-        await self._show(f"building: {reason}" if reason else "building")
         try:
+            version.delivery.check(version.chain[-1])
+            await self._show(f"building: {reason}" if reason else "building")
             built = await self._services.builder.provide(version.chain, version.delivery, force)
         except Problem as problem:
             self._build, self._failure = None, problem.diagnostic
@@ -189,7 +190,7 @@ class KeptImage:
             self._followers.pop(container)[1].cancel()
         for container in wanted - self._followers.keys():
             assert built
-            image, shell = built.chain[-1], container.shell(built.destination)
+            image, shell = built.chain[-1], _shell(container, built.destination)
             held = {} if image.live_update.initial_sync else built.files
             follower = Follower(container, shell, image, held, self._show, self._on_outcome)
             follower.aim(image, self._goal)
@@ -229,3 +230,11 @@ class KeptImage:
 
     async def _show(self, line: str) -> None:
         await self._services.log(self.chain[-1].name, line)
+
+
+def _shell(container: Container, destination: Destination) -> list[str | Path]:
+    """On the run's own cluster, even if the Devfile has set another KUBECONFIG."""
+    shell = container.shell(destination)
+    if destination.kubeconfig:
+        shell.insert(shell.index("--"), f"--kubeconfig={destination.kubeconfig}")
+    return shell

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from devloop.cluster.applier import Applier
 from devloop.cluster.client import CONFIG_MAPS, ApiError, Client
-from devloop.cluster.connection import connected, find_kubectl
+from devloop.cluster.connection import connected, destination_of, find_kubectl
 from devloop.cluster.ownership import Owner
 from devloop.cluster.pods import Pods
 from devloop.cluster.pruner import Pruner
@@ -17,7 +17,6 @@ from devloop.diagnostics import Diagnostic, Problem
 from devloop.loop.unit import Cluster, Shared
 from devloop.manifests.objects import ObjectId, dig
 from devloop.model.config import Config
-from devloop.model.destination import Destination
 from devloop.model.events import Action, Connected
 from devloop.toolchain.toolbox import find_on_path
 
@@ -117,9 +116,7 @@ class Link:
                 shared.on_change,
             )
             pruner = Pruner(applier, self._rendered)
-            shared.images.connect(
-                Destination(context.cluster, context.name, kubectl, await hosting)
-            )
+            shared.images.connect(await destination_of(client, await hosting))
             shared.cluster = Cluster(client, applier, pruner, Pods(client, tasks, shared.on_change))
             self.obstacle = ""
             self._report(self._run, [])

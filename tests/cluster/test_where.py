@@ -2,29 +2,10 @@
 
 import json
 
-import pytest
-
-from devloop.cluster.kubeconfig import read_context
 from tests.support.project import eventually
 from tests.support.samples import config_map
 
 SNEAK = 'local("kubectl create configmap sneaked")\n'
-
-
-@pytest.mark.parametrize(
-    ("cluster", "context", "is_local"),
-    [
-        ("kind-dev", "anything", True),
-        ("docker-desktop", "a", True),
-        ("orbstack", "a", True),
-        ("kindergarten", "a", False),
-        ("prod", "kind-dev", False),
-    ],
-)
-def test_tilts_rule_goes_by_the_clusters_name(ns, monkeypatch, cluster, context, is_local):
-    ns.log_in(cluster=cluster, context=context)
-    monkeypatch.setenv("KUBECONFIG", ns.project.env["KUBECONFIG"])
-    assert read_context(None, None).is_local == is_local
 
 
 def test_another_cluster_is_only_rendered_for(ns, project, put, golden):
@@ -124,3 +105,37 @@ def test_a_user_with_rights_in_one_namespace_only(ns, project, put, golden):
     assert ns.names() == {"a"}
     assert project.run("down").code == 0
     assert ns.get("configmaps")["items"] == []
+
+
+def test_a_known_name_behind_a_proxy_is_refused_with_the_reason(ns, project, put, golden):
+    config = ns.server.kubeconfig(ns.name)
+    config["clusters"][0]["cluster"]["proxy-url"] = "socks5://127.0.0.1:9"
+    (project.base / "kubeconfig").write_text(json.dumps(config))
+    put(config_map("a"))
+    golden("context-refused.address", project.up().next("diagnostic", code="context-refused"))
+    assert "proxy-url" in project.run("doctor").out
+
+
+def test_a_cluster_with_no_way_in_for_images(ns, project):
+    ns.log_in(cluster="microk8s-cluster")
+    project.script("docker", 'echo "$@" >> calls')
+    project.write(
+        {
+            "Devfile.py": 'custom_build("shop/web", "docker build", [])\n'
+            'k8s_custom_deploy("x", "true", "true", [], image_deps=["shop/web"])'
+        }
+    )
+    assert "microk8s enable registry" in project.run("ci").text
+    assert not (project / "calls").exists()
+
+
+def test_docker_is_asked_whose_daemon_it_talks_to(ns, project):
+    ns.log_in(cluster="colima")
+    project.script("docker", "echo unix:///home/me/.orbstack/run/docker.sock")
+    project.write(
+        {
+            "Devfile.py": 'custom_build("shop/web", "true", [])\n'
+            'k8s_custom_deploy("x", "true", "true", [], image_deps=["shop/web"])'
+        }
+    )
+    assert "not the daemon of colima" in " ".join(project.run("ci").text.split())

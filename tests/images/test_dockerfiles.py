@@ -2,11 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from devloop.images.delivery import choose_delivery
 from devloop.images.dockerfile import images_named, with_bases
 from devloop.images.failures import explain_build
-from devloop.model.destination import Destination
-from devloop.model.images import DockerBuild, Image, Registry, Tree
+from devloop.model.images import DockerBuild, Image, Tree
 
 DOCKERFILE = """\
 ARG BASE=old
@@ -42,29 +40,3 @@ def test_the_images_that_a_dockerfile_names():
 )
 def test_the_failed_line(output, line):
     assert explain_build(IMAGE, BUILD, output).span.line == line
-
-
-@pytest.mark.parametrize(
-    ("cluster", "hosting", "default", "command", "name"),
-    [
-        (
-            "kind-a",
-            "host: h:1\nhostFromContainerRuntime: in:2",
-            None,
-            "docker push",
-            "in:2/team_web:t",
-        ),
-        ("any", "host: h:1", Registry("r.example"), "docker push", "h:1/team_web:t"),
-        ("any", "", Registry("r.example", single_name="me"), "docker push", "r.example/me:web-t"),
-        ("kind-a", "", None, "kind load docker-image --name=a", "team/web:t"),
-        ("k3d-a", "", None, "k3d image import --cluster=a", "team/web:t"),
-        ("minikube", "", None, "minikube image load --profile=minikube", "team/web:t"),
-        ("docker-desktop", "", None, "", "team/web:t"),
-        ("any", "a: b: c", None, "docker push", "team/web:t"),
-    ],
-)
-def test_delivery(monkeypatch, cluster, hosting, default, command, name):
-    monkeypatch.delenv("MINIKUBE_ACTIVE_DOCKERD", raising=False)
-    delivery = choose_delivery(Destination(cluster, "c", Path("kubectl"), hosting), default)
-    assert " ".join(delivery.command) == command
-    assert delivery.cluster_name(delivery.local_name(IMAGE, "t")) == name

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from devloop.cluster.kubeconfig import listed_files, read_context
 from devloop.model.destination import Destination
 
 
@@ -34,12 +35,15 @@ class Node:
 
     @property
     def destination(self):
-        cluster = self.kubectl("config", "view", "--minify", "-o=jsonpath={.clusters[0].name}")
+        context = read_context(listed_files(os.environ, Path()), self.context)
         hosting = self.kubectl(
             *("get", "configmap/local-registry-hosting", "--namespace=kube-public"),
             *("--ignore-not-found", r"-o=jsonpath={.data.localRegistryHosting\.v1}"),
         )
-        return Destination(cluster, self.context, Path(shutil.which("kubectl")), hosting)
+        kubectl, product = Path(shutil.which("kubectl")), context.locality.product
+        return Destination(
+            context.cluster, self.context, kubectl, hosting, product, context.is_local
+        )
 
 
 @pytest.fixture
