@@ -145,15 +145,17 @@ def read_context(
     wanted = wanted or config.current
     contexts = {name: _context(name, config) for kind, name in config.entries if kind == "context"}
     others = tuple(context for name, context in contexts.items() if name != wanted and context.name)
-    if wanted:
-        similar = nearest(wanted, contexts) or listing(contexts, 5) or "none"
-        why = f"no context is named {wanted} (try {similar})"
-    elif any(map(os.path.exists, files)):
-        why = "the kubeconfig has no current context"
-    else:
-        why = "no kubeconfig was found"
-    chosen = contexts.get(wanted, KubeContext(absence=why))
+    chosen = contexts.get(wanted) or KubeContext(absence=_absence(files, wanted, contexts))
     return replace(chosen, namespace=namespace or chosen.namespace, files=files, others=others)
+
+
+def _absence(files: tuple[Path, ...], wanted: str, names: Collection[str]) -> str:
+    if wanted:
+        similar = nearest(wanted, names) or listing(names, 5) or "none"
+        return f"no context is named {wanted} (try {similar})"
+    if any(map(os.path.exists, files)):
+        return "the kubeconfig has no current context"
+    return "no kubeconfig was found"
 
 
 def _context(name: str, config: Kubeconfig) -> KubeContext:

@@ -1,6 +1,7 @@
 """Which product made a cluster, and whether it runs on this machine. Nothing here connects."""
 
 import base64
+import functools
 import ipaddress
 import os
 import re
@@ -73,12 +74,17 @@ def _product(name: str, cluster: dict[str, Any], file: Path) -> Product | None:
 
 
 def _has_minikubes_ca(cluster: dict[str, Any]) -> bool:
-    home = Path(os.environ.get("MINIKUBE_HOME") or Path.home())
-    folders = {Path.home() / ".minikube", home if home.name == ".minikube" else home / ".minikube"}
+    folders = _minikube_folders(os.environ.get("HOME"), os.environ.get("MINIKUBE_HOME"))
     if path := cluster.get("certificate-authority"):
         return any(Path(os.path.normpath(path)).is_relative_to(folder) for folder in folders)
     embedded = cluster.get("certificate-authority-data")
     return bool(embedded) and any(embedded == _encoded(folder / "ca.crt") for folder in folders)
+
+
+@functools.cache
+def _minikube_folders(home: str | None, chosen: str | None) -> set[Path]:
+    homes = (Path(each) for each in (home or Path.home(), chosen) if each)
+    return {each if each.name == ".minikube" else each / ".minikube" for each in homes}
 
 
 def _encoded(path: Path) -> str:

@@ -103,7 +103,9 @@ class Context:
         return CallSite(code, offset, self.code[name])
 
     def call(self) -> Call:
-        self.pin()
+        # Plain Python may have set it.
+        if not self.session.guard.is_copy(os.environ.get("KUBECONFIG", "")):
+            self.pin()
         return Call(self.site(), self.folder, dict(os.environ), self.unwatched)
 
     def pin(self) -> None:

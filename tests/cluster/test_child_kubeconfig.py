@@ -71,6 +71,15 @@ def test_a_refused_context_needs_allowing(ns, project, prod, verb, devfile):
         assert (result.code, ns.names()) == (0, expected), result.text
 
 
+def test_a_renders_children_are_guarded(ns, project, prod):
+    builds = project.wrap_kustomize(before_build=f"{HIT} >&2")
+    rest = HEAD + PYTHON + "os.environ.update(ENV)\n" + 'k8s_yaml(kustomize("app"))'
+    project.write({"app/kustomization.yaml": "resources: []"})
+    for allow, expected in (("", set()), (ALLOW, {"hit"})):
+        project.render(allow + rest, "--no-cache")
+        assert builds() and ns.names() == expected
+
+
 def test_the_failure_names_the_devfiles_context(project, prod):
     assert ALLOW.strip() in project.render(f'{HEAD}local("{HIT}", env=ENV)').err
 

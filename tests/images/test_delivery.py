@@ -144,3 +144,19 @@ async def test_k3d_imports_take_turns(project):
     ways = [choose_delivery(local("k3d-a", Product.K3D), None) for _ in range(3)]
     await asyncio.gather(*(way.send(IMAGE, "team/web:1", ignore) for way in ways))
     assert (project / "calls").read_text().split() == ["start", "end"] * 3
+
+
+@in_event_loop
+async def test_a_live_update_uses_the_runs_own_kubeconfig(project):
+    project.script("kubectl", 'echo "$@" > calls; exec sh')
+    project.write({"web/page": "one"})
+    steps = f'[initial_sync(), sync("web", "{project.base}/container")]'
+    devfile = f'custom_build("web", "true", ["web"], skips_local_docker=True, live_update={steps})'
+    destination = Destination("any", "c", project.bin / "kubectl", kubeconfig=Path("ours"))
+    async with keeping(project, declare(project, devfile), destination) as kept:
+        spec = {"containers": [{"name": "main", "image": await kept.ready()}]}
+        running = {"name": "main", "containerID": "1", "state": {"running": {}}}
+        pod = {"metadata": {"name": "a"}, "spec": spec, "status": {"containerStatuses": [running]}}
+        kept.keeper.set_pods("web", [pod])
+        await kept.until(lambda: kept.said("synced"))
+    assert "--kubeconfig=ours -- sh" in (project / "calls").read_text()
