@@ -9,14 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from devloop.diagnostics import Diagnostic, Problem
 from devloop.images.delivery import Delivery
 from devloop.images.docker import Job, ids_of
 from devloop.images.dockerfile import images_named
-from devloop.images.failures import last_lines
 from devloop.images.records import Record, Records
 from devloop.model.images import DockerBuild, Image, Images
-from devloop.process import children
 
 Log = Callable[[str, str], Awaitable[None]]
 
@@ -64,7 +61,8 @@ class Builder:
             for task in tasks.values():
                 task.cancel()
             await asyncio.gather(*tasks.values(), return_exceptions=True)
-        await self._deliver(chain[-1], results[-1].reference, delivery)
+        show = functools.partial(self._log, chain[-1].name)
+        await delivery.send(chain[-1], results[-1].reference, show)
         return Built(
             delivery.cluster_name(results[-1].reference),
             all(result.reused for result in results),
@@ -100,30 +98,6 @@ class Builder:
         if key not in self._records:
             self._records[key] = Records(self._project, *key)
         return self._records[key]
-
-    async def _deliver(self, image: Image, reference: str, delivery: Delivery) -> None:
-        build = image.build
-        if not isinstance(build, DockerBuild) and (build.disable_push or build.skips_local_docker):
-            return
-        await self._log(image.name, delivery.description)
-        if not delivery.command:
-            return
-        try:
-            finished = await children.run([*delivery.command, reference], keep_stdout=False)
-            if not finished.code:
-                return
-            notes = last_lines(finished.stderr)
-        except OSError as error:
-            notes = (f"`{delivery.command[0]}` cannot start: {error.strerror}",)
-        raise Problem(
-            Diagnostic(
-                "image-not-delivered",
-                f"{image.name} did not reach the cluster",
-                image.span,
-                notes=(delivery.description, *notes),
-                help="check that command and its login, or name a registry with default_registry()",
-            )
-        )
 
 
 def _outlasts_a_restart(image: Image) -> bool:

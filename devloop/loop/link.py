@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from devloop.cluster.absence import Declaration
 from devloop.cluster.applier import Applier
 from devloop.cluster.client import CONFIG_MAPS, ApiError, Client
-from devloop.cluster.connection import connected, find_kubectl
+from devloop.cluster.connection import connected, destination_of, find_kubectl
 from devloop.cluster.entries import CustomDeploy
 from devloop.cluster.ownership import Owner
 from devloop.cluster.pods import Pods
@@ -23,7 +23,6 @@ from devloop.loop.unit import Cluster, Shared
 from devloop.manifests.objects import dig
 from devloop.model.config import Config
 from devloop.model.events import Action, Connected
-from devloop.model.images import Destination
 from devloop.toolchain.toolbox import find_on_path
 
 _RETRY_AFTER = 2.0
@@ -129,9 +128,7 @@ class Link:
 
             pruner = Pruner(applier, self._declared, take_down)
             pods = Pods(client, tasks, shared.on_change)
-            shared.images.connect(
-                Destination(context.cluster, context.name, kubectl, await hosting)
-            )
+            shared.images.connect(await destination_of(client, await hosting))
             shared.cluster = Cluster(client, applier, pruner, pods, deploys)
             self.obstacle = ""
             self._report(self._run, [])

@@ -2,11 +2,14 @@
 
 import functools
 import os
+import re
 from collections.abc import Mapping, Sequence
 
+from devloop.cluster.pinning import NOWHERE
 from devloop.config.blob import Blob
 from devloop.config.builtin import builtin, context, refuse
 from devloop.config.chart_output import note_generated_values
+from devloop.config.context import Context
 from devloop.config.echo import Echo
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.model.command import Command
@@ -19,7 +22,8 @@ def command_of(
     line: CommandLine, folder: str = "", env: Mapping[str, str] | None = None
 ) -> Command:
     argv = ("sh", "-c", line) if isinstance(line, str) else tuple(map(str, line))
-    return Command(argv if line else (), context().path(folder), tuple((env or {}).items()))
+    current, variables = context(), tuple((env or {}).items())
+    return Command(argv if line else (), current.path(folder), variables, current.session.guarded)
 
 
 @builtin
@@ -41,14 +45,14 @@ def local(
     if not echo_off:
         current.log(f"$ {spec}", "local")
     echo = Echo(current)
+    current.pin()
+    wanted = {**os.environ, **dict(spec.env)}
     try:
         run = functools.partial(
             current.scope.run,
             spec.argv,
             cwd=spec.folder,
-            env=spec.environment()
-            | current.session.kubeconfig(current.allowed_contexts)
-            | dict(spec.env),
+            env=current.session.guarded(wanted, spec.folder, current.allowed_contexts),
             stdin=None if stdin is None else str(stdin).encode(errors="surrogateescape"),
         )
         finished = run(on_line=None if quiet else echo.show)
@@ -58,13 +62,10 @@ def local(
             Diagnostic("command-failed", f"{shown} cannot start: {error}", help=fix)
         ) from None
     echo.finish(finished.stdout)
+    current.pin()  # the command may have made a cluster
     if finished.code:
-        refusal = current.session.kube.refusal(current.allowed_contexts)
-        blocked = (
-            [f"{refusal.message}; {refusal.help}"]
-            if refusal and "127.0.0.1:1" in finished.stderr
-            else []
-        )
+        was_blocked = re.search(rf"{re.escape(NOWHERE)}\b", finished.stderr)
+        blocked = _why_blocked(current, wanted, spec) if was_blocked else []
         raise Problem(
             Diagnostic(
                 "command-failed",
@@ -75,3 +76,12 @@ def local(
         )
     note_generated_values(current, finished.stdout, lambda: run().stdout)
     return Blob(current, finished.stdout, "output of local()")
+
+
+def _why_blocked(current: Context, env: Mapping[str, str], spec: Command) -> list[str]:
+    """The refusal of each context that the command names, and of the one that it was on."""
+    used = current.session.guard.context_of(env, spec.folder)
+    words = re.split(r"""[\s='"]+""", str(spec))
+    named = [each for each in used.others if each.name in words]
+    refusals = filter(None, (each.refusal(current.allowed_contexts) for each in (*named, used)))
+    return ["; ".join([found.message, *found.notes, found.help]) for found in refusals]
