@@ -12,8 +12,8 @@ from devloop.config.context import Context
 from devloop.diagnostics import Diagnostic, Problem, relative
 from devloop.manifests.reader import YamlError, decode
 from devloop.manifests.syntax import explain_syntax
+from devloop.model.ignore_rules import rules_in_file
 from devloop.render.missing import unreadable
-from devloop.watch.patterns import ignoring
 
 # In a module's globals: the names that it took from others, and so does not pass on.
 LOADED_NAMES = "__loaded__"
@@ -27,9 +27,9 @@ class Modules:
 
 def run_main(context: Context) -> None:
     devfile = context.session.settings.devfile
-    tiltignore = context.inputs.add(devfile.with_name(".tiltignore")).data or b""
-    lines = tiltignore.decode("utf-8-sig", errors="replace").splitlines()
-    context.ignores.append(ignoring(devfile.parent, lines))
+    tiltignore = devfile.with_name(".tiltignore")
+    data = context.inputs.add(tiltignore).data or b""
+    context.ignores.append(rules_in_file(tiltignore, data, devfile.parent, confined=False))
     run_module(context, devfile)
 
 

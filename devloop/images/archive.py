@@ -3,21 +3,14 @@
 import io
 import os
 import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
 
-def write_archive(
-    out: IO[bytes], files: Iterable[tuple[Path, str]], extra: Mapping[str, bytes] | None = None
-) -> None:
+def write_archive(out: IO[bytes], files: Iterable[tuple[Path, str]]) -> None:
     """Each file under the name given. One that has vanished is left out."""
     with tarfile.open(fileobj=out, mode="w", format=tarfile.GNU_FORMAT) as archive:
-
-        def add(entry: tarfile.TarInfo, data: bytes) -> None:
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-
         for path, name in files:
             try:
                 status = path.lstat()
@@ -34,6 +27,5 @@ def write_archive(
                     continue
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            add(entry, data)
-        for name, data in (extra or {}).items():
-            add(tarfile.TarInfo(name), data)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))

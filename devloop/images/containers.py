@@ -112,7 +112,7 @@ class Follower:
             return
         # Until the copy has succeeded, these files may hold anything.
         self._held = {**self._held, **dict.fromkeys(changed, "")}
-        await self._copy(channel, changed)
+        await self._copy(channel, changed, goal)
         self._held = goal
         self._owed |= changed
         took = round((time.monotonic() - started) * 1000)
@@ -124,9 +124,9 @@ class Follower:
         self._owed.clear()
         self._report(None)
 
-    async def _copy(self, channel: Channel, changed: set[Path]) -> None:
+    async def _copy(self, channel: Channel, changed: set[Path], goal: Snapshot) -> None:
         try:
-            transfer = await asyncio.to_thread(transfer_of, self._image.live_update, changed)
+            transfer = await asyncio.to_thread(transfer_of, self._image.live_update, changed, goal)
         except OSError as error:
             raise _Refused(error) from None
         results = []

@@ -1,6 +1,6 @@
 """One build of one image, through the user's `docker` or a command of their own."""
 
-import asyncio
+import contextlib
 import os
 import tempfile
 import time
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Problem, relative
-from devloop.images.archive import write_archive
+from devloop.images.context import copied_context
 from devloop.images.delivery import Delivery
 from devloop.images.dockerfile import with_bases
 from devloop.images.failures import explain_build, last_lines
@@ -17,9 +17,7 @@ from devloop.model.image_refs import parse_reference
 from devloop.model.images import CustomBuild, DockerBuild, Image, Images
 from devloop.process import Finished, children
 
-_DOCKERFILE_IN_ARCHIVE = ".devloop.Dockerfile"
 _NOISE = (" ---> ", "Sending build context", "Removing intermediate", "Successfully built")
-_WITH_STDIN_FROM = ("sh", "-c", 'exec "$@" < "$0"')
 
 
 @dataclass(frozen=True)
@@ -45,22 +43,21 @@ class Job:
 
     async def _docker_build(self, build: DockerBuild) -> str:
         dockerfile = with_bases(build, self._built_base).encode(errors="surrogateescape")
-        with tempfile.TemporaryDirectory(prefix="devloop-build-") as folder:
-            id_file, archive = Path(folder, "id"), Path(folder, "context.tar")
+        async with contextlib.AsyncExitStack() as stack:
+            context = build.context.root
+            if build.is_filtered:
+                context = await stack.enter_async_context(copied_context(context, self.entries))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="devloop-build-"))
+            id_file = Path(folder, "id")
             argv = ["docker", "build", f"--iidfile={id_file}", *build.options]
             argv += [f"--build-arg={name}={value}" for name, value in build.build_args]
             argv += [f"--tag={tag}" for tag in build.extra_tags]
-            if build.is_filtered:
-                await asyncio.to_thread(self._pack, archive, build.context.root, dockerfile)
-                argv = [*_WITH_STDIN_FROM, str(archive), *argv]
-                argv += [f"--file={_DOCKERFILE_IN_ARCHIVE}", "-"]
-            else:
-                argv += ["--file=-", str(build.context.root)]
+            argv += ["--file=-", str(context)]
             finished = await children.run(
                 argv,
                 cwd=build.folder,
                 env={"BUILDKIT_PROGRESS": "plain", **os.environ},
-                stdin=None if build.is_filtered else dockerfile,
+                stdin=dockerfile,
                 on_line=self._show_unless_noise,
                 keep_stdout=False,
             )
@@ -75,14 +72,6 @@ class Job:
     def _built_base(self, written: str) -> str | None:
         base = Images(tuple(self.bases)).matching(written)
         return self.bases[base] if base else None
-
-    def _pack(self, archive: Path, root: Path, dockerfile: bytes) -> None:
-        # Docker takes a Dockerfile out of the context again if .dockerignore lists it.
-        unlisted = f"{_DOCKERFILE_IN_ARCHIVE}\n.dockerignore\n".encode()
-        extra = {_DOCKERFILE_IN_ARCHIVE: dockerfile, ".dockerignore": unlisted}
-        files = ((path, str(path.relative_to(root))) for path in self.entries())
-        with archive.open("wb") as out:
-            write_archive(out, (file for file in files if file[1] not in extra), extra)
 
     async def _custom_build(self, build: CustomBuild) -> str:
         expected = self.delivery.local_name(self.image, f"devloop-build-{time.time_ns()}")

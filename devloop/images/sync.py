@@ -29,13 +29,24 @@ def why_not_synced(steps: LiveUpdate, changed: Iterable[Path]) -> str | None:
     for path in sorted(changed):
         if _within(path, steps.fall_back_on):
             return f"{relative(path)} is in fall_back_on()"
-        if not sync_for(steps, path):
+        if not any(path.is_relative_to(sync.local) for sync in steps.syncs):
             return f"no sync() covers {relative(path)}"
+        if not sync_for(steps, path):
+            return f"{relative(path)} is ignored, so it is not synced"
     return None
 
 
 def sync_for(steps: LiveUpdate, path: Path) -> Sync | None:
-    return next((sync for sync in steps.syncs if path.is_relative_to(sync.local)), None)
+    covering = (sync for sync in steps.syncs if path.is_relative_to(sync.local))
+    return next((sync for sync in covering if not _is_ignored(steps, sync, path)), None)
+
+
+def _is_ignored(steps: LiveUpdate, sync: Sync, path: Path) -> bool:
+    """A sync that names nothing of a tree is meant for the files of a base image or another dep."""
+    return any(
+        tree.leaves_out(path, False) and not tree.leaves_out(sync.local, True)
+        for tree in steps.trees
+    )
 
 
 def runs_for(steps: LiveUpdate, changed: set[Path]) -> list[Run]:
@@ -46,14 +57,14 @@ def runs_for(steps: LiveUpdate, changed: set[Path]) -> list[Run]:
     ]
 
 
-def transfer_of(steps: LiveUpdate, changed: Iterable[Path]) -> Transfer:
-    """From the files as they are now."""
+def transfer_of(steps: LiveUpdate, changed: Iterable[Path], goal: Snapshot) -> Transfer:
+    """From the files as they are now. Only those of `goal` are ever read."""
     removed, copied = set(), []
     for path in sorted(changed):
         if sync := sync_for(steps, path):
             gone = _outermost_gone(path, sync.local)
-            if gone:
-                removed.add(_remote(sync, gone))
+            if gone or path not in goal:
+                removed.add(_remote(sync, gone or path))
             else:
                 copied.append((path, _remote(sync, path).lstrip("/")))
     archive = io.BytesIO()

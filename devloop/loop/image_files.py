@@ -5,13 +5,15 @@ import hashlib
 import itertools
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from devloop.diagnostics import Problem
 from devloop.images.sync import Snapshot, sync_for
+from devloop.model.ignore_rules import Rules, rules_in_file
 from devloop.model.images import CustomBuild, Image, Tree
 from devloop.watch.inputs import Ignore, Inputs, is_scratch
-from devloop.watch.patterns import any_of, ignoring
+from devloop.watch.patterns import any_of
 from devloop.watch.state import State, look
 from devloop.watch.writers import is_being_written
 
@@ -47,14 +49,19 @@ class ImageFiles:
             states = {path: state for r in self._records for path, state in r.states().items()}
             self._remember(sorted(self.snapshot, key=lambda path: states[path].changed_at))
         else:
-            self._take([(record, record.changed()) for record in self._records])
+            self._take(self._changes(Inputs.changed))
 
     def glance(self) -> bool:
         """Look only at the synced files that were saved last, and say whether any has changed."""
-        changes = [(r, {p for p in self._recent if _has_changed(r, p)}) for r in self.inputs]
+        changes = self._changes(lambda r: {p for p in self._recent if _has_changed(r, p)})
         if found := any(paths for _, paths in changes):
             self._take(changes)
         return found
+
+    def _changes(self, find: Callable[[Inputs], set[Path]]) -> list[tuple[Inputs, set[Path]]]:
+        trees = (tree for image in self._chain for tree in image.trees)
+        pairs = zip(self.inputs, trees, strict=False)  # there is no record before the first scan
+        return [(record, _still_kept(tree, find(record))) for record, tree in pairs]
 
     def _take(self, changes: list[tuple[Inputs, set[Path]]]) -> None:
         now, changed = time.monotonic(), {path for _, paths in changes for path in paths}
@@ -65,7 +72,8 @@ class ImageFiles:
         for record, paths in changes:
             record.accept(paths)
             for path in paths:
-                if digest := _digest(record, path, record.in_trees[path]):
+                digest = _digest(record, path, record.in_trees[path])
+                if digest and not _is_behind_a_link(record, path):
                     snapshot[path] = digest
                 else:
                     snapshot.pop(path, None)
@@ -86,11 +94,12 @@ class BuildReading:
         self._image = image
         self._records = _record(image, is_scratch)
         files = sorted((str(path), digest) for path, digest in _snapshot(self._records).items())
-        self.digest = hashlib.sha256(repr(files).encode()).hexdigest()
+        self._rules = [_rules_now(tree) for tree in image.trees]
+        self.digest = hashlib.sha256(repr((files, self._rules)).encode()).hexdigest()
 
     def entries(self) -> Iterator[Path]:
-        for tree in self._image.trees:
-            yield from _entries(tree.root, _excluded(tree))
+        for tree, rules in zip(self._image.trees, self._rules, strict=True):
+            yield from _entries(tree.root, any_of(_excluded(tree), rules))
 
     def disturbed(self) -> set[Path]:
         # A command often writes its outputs again, unchanged, among its own deps.
@@ -110,7 +119,28 @@ def _record(image: Image, unwatched: Ignore) -> list[Inputs]:
 
 
 def _excluded(tree: Tree) -> Ignore:
-    return functools.cache(any_of(*(ignoring(tree.root, each) for each in tree.ignores if each)))
+    return functools.cache(tree.leaves_out)
+
+
+def _rules_now(tree: Tree) -> Rules:
+    """A new line counts at once, though the reload that brings it may be slow, or may fail."""
+    for path in tree.ignore_files:
+        if (data := look(path).data) is not None:
+            return _parsed(path, data, tree.root)
+    return Rules()
+
+
+@functools.lru_cache
+def _parsed(path: Path, data: bytes, root: Path) -> Rules:
+    try:
+        return rules_in_file(path, data, root, confined=True)
+    except Problem:  # which the reload reports
+        return Rules()
+
+
+def _still_kept(tree: Tree, paths: set[Path]) -> set[Path]:
+    rules = _rules_now(tree) if paths else Rules()
+    return {path for path in paths if not rules(path, False)}
 
 
 def _snapshot(records: Sequence[Inputs]) -> Snapshot:
@@ -127,6 +157,12 @@ def _digest(record: Inputs, path: Path, state: State) -> str | None:
         return state.digest
     is_link = path not in record.trees and os.path.islink(path)
     return f"link {os.path.realpath(path)}" if is_link else None
+
+
+def _is_behind_a_link(record: Inputs, path: Path) -> bool:
+    """A link has taken a folder's place, so the path now leads to some other file."""
+    folders = itertools.takewhile(lambda folder: folder not in record.trees, path.parents)
+    return path not in record.trees and any(map(os.path.islink, folders))
 
 
 def _has_changed(record: Inputs, path: Path) -> bool:

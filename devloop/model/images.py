@@ -10,6 +10,7 @@ from devloop.diagnostics import Span
 from devloop.manifests.objects import Manifest
 from devloop.model.command import Command
 from devloop.model.frozen import frozen
+from devloop.model.ignore_rules import Rules
 from devloop.model.image_places import Locator, Place, Selector, places_in
 from devloop.model.image_refs import Reference, parse_reference
 
@@ -54,19 +55,26 @@ Step = InitialSync | FallBackOn | Sync | Run | RestartContainer
 
 
 @frozen
+class Tree:
+    """A file or folder that a build reads, less what any of the rules leave out."""
+
+    root: Path
+    ignores: tuple[Rules, ...] = ()
+    # Where Docker looks for rules. The first of these that exists is among `ignores`.
+    ignore_files: tuple[Path, ...] = ()
+
+    def leaves_out(self, path: Path, is_folder: bool) -> bool:
+        return any(rules(path, is_folder) for rules in self.ignores)
+
+
+@frozen
 class LiveUpdate:
     syncs: tuple[Sync, ...] = ()
     runs: tuple[Run, ...] = ()
     fall_back_on: tuple[Path, ...] = ()
     initial_sync: bool = False
-
-
-@frozen
-class Tree:
-    """A file or folder that a build reads, less what any list of .dockerignore lines leaves out."""
-
-    root: Path
-    ignores: tuple[tuple[str, ...], ...] = ()
+    # The image's own trees. What one of them leaves out may still be watched for another.
+    trees: tuple[Tree, ...] = ()
 
 
 @frozen
@@ -83,6 +91,10 @@ class DockerBuild:
     # Where the relative paths in `options` start.
     folder: Path | None = None
 
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        return (self.context,)
+
 
 @frozen
 class CustomBuild:
@@ -92,6 +104,10 @@ class CustomBuild:
     disable_push: bool = False
     skips_local_docker: bool = False
     outputs_image_ref_to: Path | None = None
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        return self.deps
 
 
 @frozen
@@ -111,7 +127,7 @@ class Image(Declared):
 
     @property
     def trees(self) -> tuple[Tree, ...]:
-        return (self.build.context,) if isinstance(self.build, DockerBuild) else self.build.deps
+        return self.build.trees
 
 
 @frozen

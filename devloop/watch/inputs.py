@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devloop.watch.state import State, look
 
-# Asked about a path and whether it is a folder.
+# Asked about a path and whether it is a folder. A folder that it ignores is not searched.
 Ignore = Callable[[Path, bool], bool]
 
 _SCRATCH = re.compile(

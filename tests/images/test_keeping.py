@@ -112,6 +112,54 @@ async def test_ignored_files_build_nothing(web):
         assert kept.said("building") == 1
 
 
+@in_event_loop
+async def test_ignored_files_are_never_synced(web):
+    web.write({"web/.dockerignore": "*\n!src/page\n!src/lib", "web/src/.env": "secret"})
+    web.write({"web/src/lib/key": "public"})
+    devfile = 'docker_build("web", "web", live_update=[initial_sync(), sync("web/src", remote)])'
+    async with keep(web, devfile) as kept:
+        await start_container(kept)
+        await kept.until(lambda: kept.said("synced"))
+        web.write({"web/src/.env": "changed", "web/src/new/.env": "secret", "web/src/page": "two"})
+        await kept.until(lambda: (web.container / "page").read_text() == "two")
+        assert sorted(os.listdir(web.container)) == ["lib", "page"]
+
+
+@in_event_loop
+async def test_a_new_line_counts_before_the_devfile_is_loaded_again(web):
+    web.write({"web/.dockerignore": ".dockerignore"})
+    async with keep(web, LIVE) as kept:
+        await start_container(kept)
+        web.write({"web/.dockerignore": ".dockerignore\n**/.env", "web/src/.env": "secret"})
+        web.write({"web/src/page": "two"})
+        await kept.until(lambda: kept.said("synced"))
+        assert os.listdir(web.container) == ["page"]
+
+
+@in_event_loop
+async def test_a_link_in_place_of_a_synced_folder_is_not_followed(web):
+    web.write({"web/.dockerignore": "private", "web/private/page": "secret"})
+    async with keep(web, LIVE) as kept:
+        await start_container(kept)
+        (web / "web/src").rename(web.base / "away")
+        (web / "web/src").symlink_to("private")
+        await kept.until(lambda: kept.said("synced") or kept.said("building") > 1)
+        assert not (web.container / "page").exists()
+
+
+@in_event_loop
+async def test_a_file_that_only_another_dep_watches_is_not_synced(web):
+    web.write({"web/.dockerignore": "src/.env"})
+    devfile = (
+        'custom_build("web", "true", ["web", "web/src"], live_update=[sync("web/src", remote)])'
+    )
+    async with keep(web, devfile) as kept:
+        await start_container(kept)
+        web.write({"web/src/.env": "secret"})
+        await kept.until(lambda: kept.said("web/src/.env is ignored, so it is not synced"))
+        assert os.listdir(web.container) == ["page"]
+
+
 @pytest.mark.parametrize(
     ("devfile", "use_cache", "reused"),
     [(BUILD, True, 1), (BUILD, False, 0), ('docker_build("web", "web", pull=True)', True, 0)],

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from devloop.config.blob import Blob
 from devloop.config.builtin import as_list, builtin, context
+from devloop.model.ignore_rules import rules_of
 from devloop.render.scan.tree import yaml_file
 from devloop.watch.inputs import files_under
-from devloop.watch.patterns import ignoring
 
 PathLike = str | os.PathLike[str]
 
@@ -51,4 +51,5 @@ def listdir(dir: PathLike, recursive: bool = False) -> list[str]:
 def watch_settings(ignore: str | Sequence[str] = ()) -> None:
     """Changes to these paths, in .dockerignore syntax, trigger nothing."""
     current = context()
-    current.ignores.append(ignoring(current.folder, as_list(ignore)))
+    span = current.site().argument("ignore", 0)
+    current.ignores.append(rules_of(current.folder, as_list(ignore), span))

@@ -1,19 +1,18 @@
 """docker_build(), custom_build() and default_registry()."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from devloop.config.blob import Blob
 from devloop.config.builtin import as_list, builtin, refuse
 from devloop.config.builtin import context as current_load
+from devloop.config.builtins.build_files import context_of, dep_of
 from devloop.config.builtins.commands import CommandLine, command_of
 from devloop.config.builtins.files import PathLike
 from devloop.config.builtins.live_update import live_update_of
 from devloop.diagnostics import Diagnostic, Problem, relative
 from devloop.model.image_refs import parse_reference
-from devloop.model.images import CustomBuild, DockerBuild, Image, Registry, Step, Tree
+from devloop.model.images import CustomBuild, DockerBuild, Image, Registry, Step
 
 Strings = str | Sequence[str]
 
@@ -66,9 +65,7 @@ def docker_build(
 
     path = None if dockerfile_contents else load.path(dockerfile or root / "Dockerfile")
     text = load.require(path).decode(errors="surrogateescape") if path else str(dockerfile_contents)
-    own_ignores = _lines(Path(f"{path}.dockerignore")) if path else None
-    ignores = _lines(root / ".dockerignore") or () if own_ignores is None else own_ignores
-    filters = tuple(filter(None, (_given(ignore), _all_but(root, _given(only)))))
+    tree, is_filtered = context_of(root, path, _given(ignore), _given(only))
     flags = {
         "target": target,
         "ssh": ssh,
@@ -80,13 +77,13 @@ def docker_build(
     }
     options = [f"--{flag}={value}" for flag, values in flags.items() for value in _given(values)]
     build = DockerBuild(
-        Tree(root, (ignores, *filters)),
+        tree,
         text,
         path,
         tuple(sorted((build_args or {}).items())),
         (*options, *["--pull"] * pull),
         _given(extra_tag),
-        is_filtered=bool(filters) or own_ignores is not None,
+        is_filtered=is_filtered,
         folder=load.folder,
     )
     _declare(ref, build, live_update, match_in_env_vars, entrypoint, container_args)
@@ -120,10 +117,7 @@ def custom_build(
         refuse("tag", "`tag` and `outputs_image_ref_to` exclude each other", "give one of them")
     if tag:
         _check_reference("tag", f"image:{tag}")
-    trees = tuple(
-        Tree(root, ((root.is_dir() and _lines(root / ".dockerignore")) or (), _given(ignore)))
-        for root in map(load.path, deps)
-    )
+    trees = tuple(dep_of(root, _given(ignore)) for root in map(load.path, deps))
     output = load.path(outputs_image_ref_to) if outputs_image_ref_to else None
     build = CustomBuild(spec, trees, tag, disable_push, skips_local_docker, output)
     _declare(ref, build, live_update, match_in_env_vars, entrypoint, container_args, image_deps)
@@ -156,7 +150,7 @@ def _declare(
     image = Image(
         ref,
         build,
-        live_update_of(steps or ()),
+        live_update_of(steps or (), build.trees),
         match_in_env_vars,
         command_of(entrypoint or ()).argv,
         None if container_args is None else tuple(container_args),
@@ -180,17 +174,3 @@ def _check_reference(argument: str, text: str, position: int | None = None) -> N
 
 def _given(values: Strings | None) -> tuple[str, ...]:
     return tuple(filter(None, as_list(values)))
-
-
-def _lines(path: Path) -> tuple[str, ...] | None:
-    data = current_load().read(path)
-    return None if data is None else tuple(data.decode("utf-8-sig", "replace").splitlines())
-
-
-def _all_but(root: Path, kept: Sequence[str]) -> tuple[str, ...]:
-    if any("*" in path for path in kept):
-        refuse(
-            "only", "`only` takes paths, not patterns", "name the files and folders, or `ignore`"
-        )
-    inside = [os.path.relpath(root / path, root) for path in kept]
-    return ("*", *(f"!{path}" for path in inside)) if kept and "." not in inside else ()

@@ -18,6 +18,7 @@ from devloop.model.images import (
     Run,
     Step,
     Sync,
+    Tree,
 )
 
 S = TypeVar("S", bound=Step)
@@ -72,7 +73,7 @@ def restart_container() -> RestartContainer:
     return _declare(RestartContainer(span=context().site().span()))
 
 
-def live_update_of(steps: Sequence[Step]) -> LiveUpdate:
+def live_update_of(steps: Sequence[Step], trees: tuple[Tree, ...]) -> LiveUpdate:
     reached = 0
     for step in steps:
         context().state(_Steps).unused.pop(id(step), None)
@@ -88,6 +89,7 @@ def live_update_of(steps: Sequence[Step]) -> LiveUpdate:
         tuple(step for step in steps if isinstance(step, Run)),
         tuple(path for step in steps if isinstance(step, FallBackOn) for path in step.paths),
         any(isinstance(step, InitialSync) for step in steps),
+        trees,
     )
 
 
