@@ -27,24 +27,40 @@ def run(arguments: Namespace) -> int:
             signal.signal(number, _interrupt)
     invocation = Invocation(arguments)
     try:
-        code: int = importlib.import_module(f"devloop.cli.{arguments.command}").run(invocation)
-        invocation.save_caches()
-        return code
-    except Problem as problem:
-        invocation.fail(problem.diagnostic)
-        return 2 if isinstance(problem, UsageError) or arguments.command == "diff" else 1
-    except Interrupted as interrupted:
-        return 128 + interrupted.number
-    except BrokenPipeError:
-        return 128 + signal.SIGPIPE
-    except Exception as error:
-        invocation.fail(_our_bug(error))
-        return 3
+        code = _run_command(invocation)
     finally:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
         groups.end_all()
         invocation.close()
+    if invocation.report_lost_output() and code in (0, 1):
+        return _failure_code(invocation)
+    return code
+
+
+def _run_command(invocation: Invocation) -> int:
+    arguments = invocation.arguments
+    try:
+        code: int = importlib.import_module(f"devloop.cli.{arguments.command}").run(invocation)
+        invocation.save_caches()
+        return code
+    except Problem as problem:
+        invocation.fail(problem.diagnostic)
+        return 2 if isinstance(problem, UsageError) else _failure_code(invocation)
+    except Interrupted as interrupted:
+        return 128 + interrupted.number
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        if error is invocation.stdout.failure:
+            return _failure_code(invocation)
+        invocation.fail(_our_bug(error))
+        return 3
+
+
+def _failure_code(invocation: Invocation) -> int:
+    """For `diff`, 1 says that there are differences."""
+    return 2 if invocation.arguments.command == "diff" else 1
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -1,5 +1,6 @@
 """One run of a command: its arguments, its output streams and its Devfile."""
 
+import errno
 import os
 import sys
 from argparse import Namespace
@@ -8,10 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from devloop.cli.streams import PrivateCopy
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.model.events import Reported
 from devloop.model.settings import Settings, offline_by_environment
 from devloop.process import Scope
+from devloop.process.descriptors import own_descriptor, resolve_to_descriptor
 from devloop.view.base import LogWriter, View
 
 if TYPE_CHECKING:
@@ -36,7 +39,8 @@ class Invocation:
         self.arguments = arguments
         self.offline: bool = arguments.offline or offline_by_environment()
         # Whatever a Devfile or its children write to descriptor 1 must not end up in the result.
-        self.stdout, self._stderr = _private_copy(1), _private_copy(2)
+        self.stdout, self._stderr = PrivateCopy(1), PrivateCopy(2)
+        self._is_on_terminal = self.stdout.isatty()
         os.dup2(2, 1)
         has_result = arguments.command in _RESULT_ON_STDOUT
         self.view = self._view_on(self._stderr if has_result else self.stdout)
@@ -53,7 +57,6 @@ class Invocation:
         from devloop.config.session import Session
 
         arguments, devfile = self.arguments, self._devfile()
-        output = arguments.output if arguments.output != "-" else None
         settings = Settings(
             devfile,
             arguments.command,
@@ -64,7 +67,7 @@ class Invocation:
             arguments.project,
             self.offline,
             not arguments.no_cache,
-            Path(os.path.realpath(output)) if output else None,
+            self._output(),
             not arguments.no_apply,
             arguments.recreate,
             arguments.delete_data,
@@ -96,6 +99,35 @@ class Invocation:
         for view in {self.view, vars(self).get("result", self.view)}:
             view.close()
 
+    def report_lost_output(self) -> bool:
+        """After `close`, when all has been written. A reader that has gone is no fault."""
+        failure = self.stdout.failure
+        if not failure or failure.errno == errno.EPIPE or self._is_on_terminal:
+            return False
+        message = f"cannot write to stdout: {failure.strerror}"
+        fix = "check the file that it is redirected to, and the disk"
+        view = self._view_on(self._stderr, live=False)
+        view.emit(Reported(Diagnostic("output-refused", message, help=fix)))
+        view.close()
+        return True
+
+    def _output(self) -> Path | None:
+        written = self.arguments.output
+        if not written or written == "-":
+            return None
+        if os.path.basename(written) in ("", ".", ".."):
+            message = f"-o {written} names a folder"
+            raise Problem(Diagnostic("output-refused", message, help="name a file or a pipe"))
+        path = resolve_to_descriptor(written)
+        descriptor = own_descriptor(path)
+        if descriptor == 1:  # which leads to stderr by now
+            return Path(f"/dev/fd/{self.stdout.fileno()}")
+        # Of the open descriptors, only those that the caller passed on are inheritable.
+        if descriptor is not None and not (path.exists() and os.get_inheritable(descriptor)):
+            message, fix = f"-o {written} is not open", f"redirect it, as in `{descriptor}>FILE`"
+            raise Problem(Diagnostic("output-refused", message, help=fix))
+        return path
+
     def _devfile(self) -> Path:
         given = self.arguments.file
         folder = Path(given or ".")
@@ -119,7 +151,3 @@ class Invocation:
         from devloop.view.plain import PlainView
 
         return PlainView(file)
-
-
-def _private_copy(descriptor: int) -> TextIO:
-    return open(os.dup(descriptor), "w", encoding="utf-8", errors="backslashreplace")
