@@ -1,16 +1,16 @@
 """devloop setters: the `setters` extension, on the files themselves."""
 
+import contextlib
 import importlib
 import os
-import stat
 from pathlib import Path
 from typing import Any, NoReturn
 
 from devloop.cli.invocation import Invocation, UsageError
-from devloop.diagnostics import Diagnostic, Problem, count, relative
+from devloop.diagnostics import Diagnostic, Problem, count, listing, relative
 from devloop.manifests.masking import HIDDEN, secrets
 from devloop.manifests.scalars import spell
-from devloop.process.files import replace_file
+from devloop.process.files import rewrite_file
 from devloop.render.missing import unreadable
 from devloop.view.lines import Line
 from devloop.watch.inputs import files_under, is_scratch
@@ -24,11 +24,18 @@ def run(invocation: Invocation) -> int:
     arguments = invocation.arguments
     if not arguments.marker.strip():
         _usage("the marker is empty", "give a word, such as kpt-set")
-    files = _manifests(Path(arguments.folder))
+    root = Path(arguments.folder)
+    files = _manifests(root)
     if arguments.action == "list":
         lines = _list(files, arguments.marker)
     else:
-        lines = _set(files, extension.Setters(_values(arguments.values), arguments.marker))
+        changed = _filled(files, extension.Setters(_values(arguments.values), arguments.marker))
+        objections = {path: _objection(path, root) for path in changed}
+        invocation.report(filter(None, objections.values()))
+        allowed = {path: data for path, data in changed.items() if not objections[path]}
+        _write(allowed, files)
+        lines = [[(f"changed {count(len(allowed), 'file')}", "bold")]]
+        lines += [[(f"  {relative(path)}", "")] for path in allowed]
     invocation.result.print(lines)
     return 0
 
@@ -77,7 +84,7 @@ def _shown_values(mark: Any, known: dict[str, str]) -> dict[str, str]:
     return {name: value.replace("\n", "\\n") for name, value in parts.items()}
 
 
-def _set(files: dict[Path, bytes], setters: Any) -> list[Line]:
+def _filled(files: dict[Path, bytes], setters: Any) -> dict[Path, bytes]:
     """Nothing is written until every file has been filled in without a fault."""
     changed = {}
     for path, data in files.items():
@@ -85,21 +92,42 @@ def _set(files: dict[Path, bytes], setters: Any) -> list[Line]:
         if (filled := setters(path, text)) != text:
             changed[path] = order_mark + filled.encode(encoding, "surrogateescape")
     setters.finish()
-    written: list[Path] = []
+    return changed
+
+
+def _objection(real: Path, root: Path) -> Diagnostic | None:
+    if not real.is_relative_to(root.resolve()):
+        reason = f"it lies outside {root}, where only a link to it is"
+        fix = "to change it too, name it or its own folder"
+    # The mode counts for root as well, who may write to anything.
+    elif not real.stat().st_mode & 0o222 or not os.access(real, os.W_OK):
+        reason, fix = "it is read-only", "to change it too, make it writable and run this again"
+    else:
+        return None
+    return Diagnostic("file-left-alone", f"{relative(real)} was not changed: {reason}", help=fix)
+
+
+def _write(new: dict[Path, bytes], old: dict[Path, bytes]) -> None:
+    """All or nothing, also on Ctrl-C."""
+    begun: list[Path] = []
     try:
-        for path, data in changed.items():
-            replace_file(path, data, stat.S_IMODE(os.stat(path).st_mode))
-            written.append(path)
-    except OSError as error:
-        for done in written:
-            replace_file(done, files[done], stat.S_IMODE(os.stat(done).st_mode))
-        message = f"{relative(path)} cannot be written, so no file was changed: {error.strerror}"
-        raise Problem(
-            Diagnostic("output-refused", message, help="check its folder's rights")
-        ) from None
-    return [[(f"changed {count(len(written), 'file')}", "bold")]] + [
-        [(f"  {relative(path)}", "")] for path in written
-    ]
+        for path, data in new.items():
+            begun.append(path)
+            rewrite_file(path, data)
+    except BaseException as error:
+        damaged = [relative(path) for path in begun if not _restore(path, old[path])]
+        if not isinstance(error, OSError):
+            raise
+        result = f"{listing(damaged)} could not be restored" if damaged else "no file was changed"
+        message = f"{relative(begun[-1])} cannot be written ({error.strerror}), and {result}"
+        fix = "check the file's rights and the disk"
+        raise Problem(Diagnostic("output-refused", message, help=fix)) from None
+
+
+def _restore(path: Path, data: bytes) -> bool:
+    with contextlib.suppress(OSError):
+        rewrite_file(path, data)
+    return look(path).data == data
 
 
 def _values(pairs: list[str]) -> dict[str, str]:

@@ -33,6 +33,14 @@ def replace_file(path: Path, data: bytes, mode: int = 0o600) -> None:
         raise
 
 
+def rewrite_file(path: Path, data: bytes) -> None:
+    """In place, which keeps the owner, the hard links and every right and attribute."""
+    # Cut last: the blocks stay the file's own, so the old content fits again on a full disk.
+    with open(path, "r+b") as file:
+        file.write(data)
+        file.truncate()
+
+
 def store_if_possible(path: Path, data: bytes) -> None:
     """A cache that cannot be written only costs time."""
     with contextlib.suppress(OSError):

@@ -1,9 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 from devloop.extensions.setters import setters
 
 from devloop.diagnostics import Problem
+from tests.support.project import DEVLOOP
 from tests.support.samples import DEPLOYMENT
 
 MARKED = DEPLOYMENT.replace("replicas: 1", "replicas: 1 # kpt-set: ${replicas}").replace(
@@ -100,6 +102,38 @@ def test_set_is_all_or_nothing(project, pair, code):
     project.write({"a.yaml": MARKED})
     assert project.run("setters", "set", ".", "tag=2", pair).code == code
     assert (project / "a.yaml").read_text() == MARKED
+
+
+def test_set_keeps_the_owner_and_hard_links(project):
+    project.write({"k/a.yaml": MARKED})
+    os.link(project / "k/a.yaml", project / "hard")
+    owner = 1234 if os.getuid() == 0 else os.getuid()
+    os.chown(project / "k/a.yaml", owner, -1)
+    assert project.run("setters", "set", "k", "image=w").code == 0
+    assert (project / "hard").read_text() == MARKED.replace("web:1", "w:1")
+    assert (project / "k/a.yaml").stat().st_uid == owner
+
+
+def test_set_leaves_read_only_files_and_those_outside_alone(project, golden):
+    project.write(dict.fromkeys(["k/a.yaml", "k/fixed.yaml", "k2/b.yaml", "k2/c.yaml"], MARKED))
+    (project / "k/fixed.yaml").chmod(0o444)
+    (project / "k/b.yaml").symlink_to("../k2/b.yaml")
+    (project / "k/folder").symlink_to("../k2")
+    result = project.run("setters", "set", "k", "tag=2")
+    assert (result.code, result.out) == (0, "changed 1 file\n  k/a.yaml\n")
+    golden("file-left-alone", result.err)
+    assert "k/fixed.yaml was not changed: it is read-only" in result.err
+    for name in ("k/fixed.yaml", "k2/b.yaml", "k2/c.yaml"):
+        assert (project / name).read_text() == MARKED
+
+
+def test_set_restores_every_file_when_one_has_no_room(project):
+    files = {"a.yaml": "a: b # kpt-set: ${x}\n", "b.yaml": "a: b # kpt-set: ${y}\n"}
+    project.write(files)
+    limited = ("sh", "-c", 'ulimit -f 1; exec "$@"', "sh", *DEVLOOP)
+    result = project.call(*limited, "setters", "set", ".", "x=c", "y=" + "c" * 4000)
+    assert (result.code, result.codes) == (1, ["output-refused"])
+    assert {name: (project / name).read_text() for name in files} == files
 
 
 def test_list_hides_secrets(project):
