@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -65,6 +66,10 @@ def run(invocation: Invocation) -> int:
     devfile = given / "Devfile.py" if given.is_dir() else given
     if os.path.lexists(devfile):
         _refuse(f"{devfile} already exists", "edit it, or name another file with -f")
+    tiltfile = devfile.with_name("Tiltfile")
+    if devfile.name == "Devfile.py" and os.path.lexists(tiltfile):
+        fix = "run `devloop up`, which reads the Tiltfile as it is, or name another file with -f"
+        _refuse(f"{devfile} would be read instead of {tiltfile}", fix)
     overlays = _overlays(devfile.parent.resolve())
     if not overlays:
         fix = 'write the Devfile yourself: k8s_yaml("app.yaml") is a whole one'
@@ -81,9 +86,9 @@ def run(invocation: Invocation) -> int:
         _refuse(f"{devfile} cannot be written: {error.strerror}", "check its folder's rights")
     lines = [f"wrote {devfile}, using {len(chosen)} of {count(len(overlays), 'overlay')}:"]
     lines += [f"  {overlay.path}" for overlay in chosen]
-    if devfile.name == "Devfile.py" and devfile.with_name("Tiltfile").exists():
-        lines.append("devloop now reads it instead of the Tiltfile, unless given -f Tiltfile")
-    invocation.result.print([[(line, "")] for line in [*lines, "next, run `devloop up`"]])
+    option = "" if devfile == Path("Devfile.py") else f" -f {shlex.quote(str(devfile))}"
+    lines.append(f"next, run `devloop up{option}`")
+    invocation.result.print([[(line, "")] for line in lines])
     return 0
 
 

@@ -36,6 +36,15 @@ def test_it_never_overwrites(app, golden):
     assert (app / "Devfile.py").read_text() == before
 
 
+def test_it_never_shadows_a_tiltfile(app):
+    (app / "Devfile.py").rename(app / "Tiltfile")
+    for arguments in ([], ["-f", "."], ["-f", "Devfile.py"]):
+        result = app.run("init", *arguments)
+        assert (result.code, result.codes) == (1, ["init-refused"])
+        assert not (app / "Devfile.py").exists()
+    assert "devloop up -f other.py" in app.run("init", "-f", "other.py").out
+
+
 def test_without_a_kustomization(project):
     assert project.run("init").codes == ["init-refused"]
     assert not (project / "Devfile.py").exists()
