@@ -54,7 +54,10 @@ def contents(image):
 
 
 def built_by_docker(folder):
-    return contents(docker("build", "--quiet", str(folder)).stdout.decode().strip())
+    image = docker("build", "--quiet", str(folder)).stdout.decode().strip()
+    found = contents(image)
+    docker("rmi", image)
+    return found
 
 
 async def built_by_devloop(project, node, arguments):
@@ -63,21 +66,21 @@ async def built_by_devloop(project, node, arguments):
         return contents(await kept.ready())
 
 
-def some_files(chance, folder="", depth=3):
-    for name in chance.sample(NAMES, depth + 2):
+def some_files(chance, names, folder="", depth=3):
+    for name in chance.sample(names, depth + 2):
         if depth and chance.random() < 0.55:
-            yield from some_files(chance, f"{folder}{name}/", depth - 1)
+            yield from some_files(chance, names, f"{folder}{name}/", depth - 1)
         else:
             yield folder + name
 
 
-def some_line(chance, files, may_be_wild):
+def some_line(chance, files, wildcards, may_be_wild):
     """Starts from a real path, so that most lines match something."""
     parts = chance.choice(files).split("/")[: chance.randint(1, 3)]
     is_exception = chance.random() < 0.4
     for position in range(len(parts)):
         if may_be_wild(is_exception) and chance.random() < 0.45:
-            parts[position] = chance.choice(WILDCARDS * 2 + ODDITIES)
+            parts[position] = chance.choice(wildcards)
     start = chance.choice(["", "", "", "", "/", "./", " ", "//"])
     return "!" * is_exception + start + "/".join(parts) + chance.choice(["", "", "", "/", " "])
 
@@ -95,10 +98,17 @@ def test_generated_patterns_and_trees(project, builder):
     def may_be_wild(is_exception):
         return builder == "buildkit" or not is_exception
 
+    names, wildcards = NAMES, WILDCARDS * 2 + ODDITIES
+    if int(docker("version", "--format={{.Client.Version}}").stdout.split(b".")[0]) < 23:
+        # An older matcher, which reads `+(` as a regular expression and `**` in another way.
+        names = [name for name in names if "+" not in name]
+        wildcards = [each for each in wildcards if "**" not in each and "[^" not in each]
     for seed in range(SEEDS):
         chance, root = random.Random(seed), project / f"case{seed}"
-        files = list(some_files(chance))
-        lines = [some_line(chance, files, may_be_wild) for _ in range(chance.randint(2, 7))]
+        files = list(some_files(chance, names))
+        lines = [
+            some_line(chance, files, wildcards, may_be_wild) for _ in range(chance.randint(2, 7))
+        ]
         # With nothing to copy, the classic builder fails.
         text = chance.choice(["\n", "\r\n"]).join([*lines, "!Dockerfile"])
         project.write({root / name: name for name in files} | {root / "Dockerfile": COPY_ALL})
