@@ -1,13 +1,16 @@
 """Fetching a URL in a way that can be cancelled and shown."""
 
+import base64
 import http.client
 import re
 import urllib.error
+import urllib.parse
 import urllib.request
 from collections.abc import Callable
 
 from devloop.process import Scope
 
+_USERINFO = re.compile(r"(?<=://)[^/\s]+@")
 _TIMEOUT = 20
 _MOST_BYTES = 512 * 2**20
 
@@ -17,7 +20,18 @@ class FetchFailed(Exception):
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+    return _USERINFO.sub("", text)
+
+
+def _request(url: str) -> urllib.request.Request:
+    """urllib would take `user:password@` for part of the host, and quote it in its error."""
+    request = urllib.request.Request(without_credentials(url))
+    if userinfo := _USERINFO.search(url):
+        user, _, password = userinfo[0].removesuffix("@").partition(":")
+        login = base64.b64encode(urllib.parse.unquote_to_bytes(f"{user}:{password}")).decode()
+        # A redirect may lead to another host, which must not get the password.
+        request.add_unredirected_header("Authorization", f"Basic {login}")
+    return request
 
 
 def fetch(
@@ -25,7 +39,7 @@ def fetch(
 ) -> bytes:
     data = bytearray()
     try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT) as response:
+        with urllib.request.urlopen(_request(url), timeout=_TIMEOUT) as response:
             total = getattr(response, "length", None)
             while chunk := response.read1(2**18):
                 scope.check()
