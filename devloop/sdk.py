@@ -1,6 +1,6 @@
 """What an extension may use besides the builtins. Like them, it is public and stable."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -20,6 +20,7 @@ __all__ = [
     "builtin",
     "commented_values",
     "hide",
+    "hide_settings",
     "listing",
     "nearest",
     "refuse",
@@ -32,9 +33,17 @@ def reject(message: str, help: str, span: Span | None = None) -> NoReturn:
     raise Problem(Diagnostic("extension-input", message, span, help=help))
 
 
-def hide(values: Iterable[str]) -> None:
-    """Mask these values in all later diagnostics and logs."""
-    secrets.learn(values)
+def hide(values: Iterable[str] | Mapping[str, str]) -> None:
+    """Mask these values in all later diagnostics and logs. A mapping is the entries of a Secret."""
+    if isinstance(values, Mapping):
+        secrets.learn_entries(values.items())
+    else:
+        secrets.learn(values)
+
+
+def hide_settings(settings: Mapping[str, str]) -> None:
+    """Mask those values that their name or their shape marks as secret, and leave the rest."""
+    secrets.learn_settings(settings.items())
 
 
 def commented_values(path: Path, text: str) -> list[Commented]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from devloop.cluster.client import ApiError, Client, Kind
 from devloop.diagnostics import Diagnostic, listing, nearest
-from devloop.manifests.masking import HIDDEN, is_secret, secrets
+from devloop.manifests.masking import HIDDEN, VALID_KEY, Text, is_secret, secrets
 from devloop.manifests.objects import FieldPath, Manifest, dig, walk
 from devloop.model.config import Origin
 
@@ -25,6 +25,7 @@ _SCHEMA_ERROR = re.compile(r"(?m)(?:^\s*|: )(\.[^\s:]*(?:\[.*?\][^\s:]*)*): (.*)
 _UNKNOWN_FIELD = re.compile(r'unknown field \\?"(.*?)\\?"')
 _GO_FIELD = re.compile(r"Go struct field \w*((?:\.\w+)+)")
 _MOST_CAUSES = 5
+_LONGEST_CAUSE = 400
 
 
 def is_transient(error: ApiError) -> bool:
@@ -72,6 +73,9 @@ async def explain_rejection(
     found = []
     for path, text in faults(error, manifest)[:_MOST_CAUSES]:
         name, fix = spelt(path), "correct the value"
+        if _is_stray_value(manifest, path):
+            name, text = str(path[0]), "a key has characters other than letters, digits, -, _ and ."
+            fix = "correct the key; in an env file, write each line as NAME=value"
         if "not declared in schema" in text or text == "unknown field":
             text, name = f"it has no field {name}", ""
             fields = await _fields_at(client, kind, path[:-1]) if kind else []
@@ -86,6 +90,13 @@ async def explain_rejection(
 
 def spelt(path: FieldPath) -> str:
     return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in path).removeprefix(".")
+
+
+def _is_stray_value(manifest: Manifest, path: FieldPath) -> bool:
+    """A malformed line of an env file becomes a Secret's key, value and all."""
+    if not is_secret(manifest.body) or len(path) < 2 or path[0] not in ("data", "stringData"):
+        return False
+    return not VALID_KEY.fullmatch(str(path[1])) or len(path) > 2
 
 
 def _suspect(error: ApiError, manifest: Manifest) -> str:
@@ -107,7 +118,10 @@ def _tidy(text: str, manifest: Manifest) -> str:
         text = re.sub(
             r"(?s)(got|value:|value|patch:) .*?(: (?=[a-z][a-z ']+$)|$)", rf"\1 {HIDDEN}\2", text
         )
-    return secrets.clip(text).partition("\n")[0]
+    # Values are in quotes or after `got`. The server's own words are matched later, so they stay.
+    words, got, value = secrets.mask(text, Text.QUOTED).partition(" got ")
+    text = secrets.mask_message(words, Text.OUTPUT) + got + secrets.mask(value)
+    return text[:_LONGEST_CAUSE].partition("\n")[0]
 
 
 def _path(body: Any, written: str) -> FieldPath:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Mapping
 
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.manifests.masking import secrets
 from devloop.model.command import Command
 from devloop.model.resources import Resource
 from devloop.process import Finished, children
@@ -18,6 +19,7 @@ async def run_command(
     env: Mapping[str, str] | None = None,
 ) -> bytes:
     """Raises Problem. Only an apply_cmd's stdout is returned; the rest is shown."""
+    secrets.learn_environment(dict(command.env))
     await show(f"$ {command}")
     running = children.run(
         command.argv,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from devloop.manifests.masking import HIDDEN, LAST_APPLIED, is_secret, secrets
+from devloop.manifests.masking import HIDDEN, LAST_APPLIED, VALID_KEY, Text, is_secret, secrets
 from devloop.manifests.objects import Manifest, Object, ObjectId
 from devloop.manifests.scalars import needs_quotes
 
@@ -119,13 +119,22 @@ def _describe(body: Object, path: str, old: Any, new: Any) -> FieldChange:
     harmless = _BESIDE_THE_VALUES.match(path) and LAST_APPLIED not in path
     if is_secret(body) and not harmless:
         was, now = (None if side is _ABSENT else HIDDEN for side in (old, new))
-        return FieldChange(path, was, now)
+        return FieldChange(_without_stray_value(path), was, now)
+    shown = secrets.mask(path, Text.OWN)
     texts = ["" if side is _ABSENT else side for side in (old, new)]
     if all(isinstance(text, str) for text in texts) and any("\n" in t.strip() for t in texts):
         before, after = (secrets.mask(text).split("\n") for text in texts)
         lines = [line for line in difflib.unified_diff(before, after, n=0) if line[:2] != "@@"]
-        return FieldChange(path, f"{len(before)} lines", f"{len(after)} lines", tuple(lines[2:]))
-    return FieldChange(secrets.mask(path), _show(old), _show(new))
+        return FieldChange(shown, f"{len(before)} lines", f"{len(after)} lines", tuple(lines[2:]))
+    return FieldChange(shown, _show(old), _show(new))
+
+
+def _without_stray_value(path: str) -> str:
+    """A malformed line of an env file becomes a key, value and all."""
+    field, bracket, key = path.partition('["')
+    if bracket and field in ("data", "stringData") and not VALID_KEY.fullmatch(key[:-2]):
+        return f"{field}{HIDDEN}"
+    return secrets.mask(path, Text.OWN)
 
 
 def _show(value: Any) -> str | None:

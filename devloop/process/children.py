@@ -15,6 +15,7 @@ from devloop.process.scope import Finished
 OnLine = Callable[[str], Awaitable[None]]
 
 _LONGEST_LINE = 2**16
+_LONGEST_WORD = 2**13
 _LINES_KEPT = 200
 
 
@@ -109,7 +110,11 @@ async def lines(source: AsyncIterator[bytes]) -> AsyncIterator[str]:
     async for chunk in source:
         *whole, partial = (partial + chunk).split(b"\n")
         if len(partial) > _LONGEST_LINE:
-            whole, partial = [*whole, partial], b""
+            # Between words if possible, since half of a secret would not be recognised.
+            cut = max(partial.rfind(gap, -_LONGEST_WORD) for gap in (b" ", b",")) + 1 or len(
+                partial
+            )
+            whole, partial = [*whole, partial[:cut]], partial[cut:]
         for line in whole:
             yield line.decode(errors="replace").removesuffix("\r")
         await asyncio.sleep(0)  # a flood must leave other tasks their turn

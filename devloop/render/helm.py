@@ -10,6 +10,7 @@ from devloop.manifests.objects import Document, FieldPath, Manifest, NotAnObject
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
 from devloop.render.choosing import announce, choose
+from devloop.render.helm_values import learn_values
 from devloop.render.missing import unreadable
 from devloop.render.scan.tree import yaml_file
 from devloop.render.source import Attempt, Call, Output, Source
@@ -51,6 +52,7 @@ class HelmSource(Source):
     def produce(self, attempt: Attempt) -> Output:
         options, call = self.options, self.call
         self._record(options.chart, attempt)
+        learn_values(options.chart, options.values, options.settings)
         needed = options.chart if os.path.isfile(options.chart) else options.chart / "Chart.yaml"
         for path, argument in [(needed, "paths"), *((path, "values") for path in options.values)]:
             if (state := attempt.inputs.add(path)).kind != "file":

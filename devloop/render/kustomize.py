@@ -17,6 +17,7 @@ from devloop.render.repairs import preprocessed, repairs
 from devloop.render.reuse import Result
 from devloop.render.scan.locate import definitions, locate, name_span
 from devloop.render.scan.scanner import Preprocess, Surroundings, refreshed, scan
+from devloop.render.scan.secrets import learn_inputs
 from devloop.render.scan.tree import Tree
 from devloop.render.slices.slicer import slicer_for
 from devloop.render.source import Attempt, Call, Output, Source
@@ -64,6 +65,7 @@ class KustomizeSource(Source):
     def produce(self, attempt: Attempt) -> Output:
         site, options = self.call.site, self.options
         tree = self.tree = self._scan(attempt)
+        learn_inputs(tree)
         attempt.notes += tree.notes
         if not tree.top.paths:
             from devloop.render.failures.files import no_kustomization

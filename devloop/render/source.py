@@ -111,6 +111,8 @@ class Source:
             else:
                 if self._undisturbed(attempt):
                     self._last_output = output
+                    secrets.spare(manifest.id.name for manifest in output.manifests)
+                    secrets.spare(manifest.id.namespace for manifest in output.manifests)
                     for manifest in output.manifests:
                         if manifest.id.kind == "Secret" and is_secret(manifest.body):
                             secrets.learn_object(manifest.body)

@@ -7,12 +7,12 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import TextIO
 
-from devloop.manifests.masking import secrets
-from devloop.model.events import Event, Log, Reported, Resolved, ResourceStatus
-from devloop.view.lines import Line, without_escapes
+from devloop.manifests.masking import Text, secrets
+from devloop.model.events import Event, Log
+from devloop.view.lines import Line
+from devloop.view.masker import EventMasker
 
 _BACKLOG = 2000
 _FLUSH_TIMEOUT = 5
@@ -21,6 +21,7 @@ _FLUSH_TIMEOUT = 5
 class View:
     def __init__(self, file: TextIO) -> None:
         self.file = file
+        self._masker = EventMasker()
         self._queue: queue.SimpleQueue[Event | Callable[[], None] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._drain, daemon=True)
         self._thread.start()
@@ -45,7 +46,8 @@ class View:
         self._queue.put(action)
 
     def print(self, lines: Iterable[Line]) -> None:
-        self.later(lambda: self.write(lines))
+        masked = ([(secrets.mask(text, Text.OWN), style) for text, style in line] for line in lines)
+        self.later(lambda: self.write(list(masked)))
 
     def is_behind(self) -> bool:
         return self._queue.qsize() > _BACKLOG and self._thread.is_alive()
@@ -60,24 +62,13 @@ class View:
             batch += [self._queue.get() for _ in range(min(self._queue.qsize(), _BACKLOG))]
             try:
                 for item in filter(None, batch):
-                    item() if callable(item) else self.show(_masked(item))
+                    item() if callable(item) else self.show(self._masker.mask(item))
                 self.flush()
             except OSError:  # a closed pipe or terminal: carry on unseen
                 with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
                     os.dup2(nowhere.fileno(), self.file.fileno())
             if None in batch:
                 return
-
-
-def _masked(event: Event) -> Event:
-    if isinstance(event, Log):
-        text = without_escapes(event.text)
-        return Log(secrets.mask(text) if secrets.in_logs else text, event.source)
-    if isinstance(event, Reported | Resolved):
-        return replace(event, diagnostic=secrets.mask_diagnostic(event.diagnostic))
-    if isinstance(event, ResourceStatus):
-        return replace(event, detail=secrets.mask(event.detail))
-    return event
 
 
 class LogWriter(io.TextIOBase):

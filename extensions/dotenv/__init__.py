@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from devloop import os, read_file, warn, watch_file
-from devloop.sdk import Span, builtin, reject
+from devloop.sdk import Span, builtin, hide_settings, reject
 
 __all__ = ["dotenv"]
 
@@ -31,6 +31,7 @@ def dotenv(fn: str = ".env", verbose: bool = False, showValues: bool = False) ->
         position = entry.end()
         if name := entry["name"]:
             value = entry["quoted"] if entry["plain"] is None else _unquoted(entry["plain"].strip())
+            hide_settings({name: value})
             os.putenv(name, value)
             if verbose:
                 print(f"{fn} sets {name}" + f"={value}" * showValues)

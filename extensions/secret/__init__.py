@@ -144,6 +144,7 @@ def _aws(words: str, *arguments: str) -> str:
 
 def _secret(name: str, namespace: str, entries: Entries, kind: str | None = None) -> Blob:
     entries = list(entries)
-    hide(value.decode(errors="replace") for _, value in entries)
+    for key, value in entries:
+        hide({key: value.decode(errors="replace")})
     data = {key: _entries.to_base64(value) for key, value in _entries.checked(entries).items()}
     return _entries.manifest("Secret", name, namespace, data=data, type=kind)

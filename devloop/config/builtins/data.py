@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -12,7 +12,8 @@ from devloop.config.builtins.files import PathLike, read_file
 from devloop.config.builtins.memory import dump_json, keep
 from devloop.config.dialect.text import type_name
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.manifests.objects import copy
+from devloop.manifests.masking import is_secret, secrets
+from devloop.manifests.objects import copy, dig
 from devloop.manifests.scalars import through_json
 from devloop.manifests.yaml_file import Place, YamlFile
 from devloop.render.source import at_call
@@ -47,7 +48,8 @@ def decode_yaml_stream(yaml: str | Blob) -> list[Any]:
 @builtin
 def decode_json(json: str | Blob) -> Any:
     """The value of a JSON text."""
-    return _parse_json(_file(json))
+    _learn_secrets([value := _parse_json(_file(json))])
+    return value
 
 
 @builtin
@@ -103,7 +105,16 @@ def _documents(text: str | Blob) -> list[Place]:
     keep(file := _file(text))
     if fault := file.fault():
         _raise_at_call(fault)
+    _learn_secrets(document.value for document in file.values)
     return file.values
+
+
+def _learn_secrets(documents: Iterable[Any]) -> None:
+    """The Devfile may print a Secret's values, or pass them to a command, and never deploy it."""
+    for document in documents:
+        items = dig(document, "items")
+        for body in filter(is_secret, items if isinstance(items, list) else [document]):
+            secrets.learn_object(body)
 
 
 def _parse_json(file: YamlFile) -> Any:
