@@ -32,8 +32,8 @@ def left_out_warnings(manifest: Manifest, source: Source) -> list[Diagnostic]:
 
 
 def _events(manifest: Manifest) -> list[str]:
-    # Searching the text spares nearly every rendered object a parse.
-    if _ANNOTATION not in manifest.text:
+    # Kustomize's objects are not parsed yet, and searching their text spares nearly all of them that.
+    if manifest._rendered and _ANNOTATION not in manifest._rendered:
         return []
     written = str(dig(manifest.metadata, "annotations", _ANNOTATION) or "")
     return [event.strip().lower() for event in written.split(",") if event.strip()]
