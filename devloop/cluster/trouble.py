@@ -44,13 +44,11 @@ def applied_diagnostics(
         fix = "to let another manager keep a field, leave it out of the manifest"
         found.append(Diagnostic("fields-taken", message, origin.locate(manifest), help=fix))
     if applied.kept:
-        first = next(iter(applied.kept))
-        section = "stringData" if dig(manifest.body, "stringData", first) is not None else "data"
         found.append(
             Diagnostic(
                 "value-kept",
                 f"{apply.key} keeps its live value for {listing(applied.kept)}",
-                origin.locate(manifest, (section, first)),
+                origin.locate(manifest),
                 notes=(f"it was written by {listing(dict.fromkeys(applied.kept.values()))}",),
                 help=f"leave the key out of your files; or, to replace it, {how_to_consent(settings)}",
             )

@@ -148,6 +148,7 @@ class TaskUnit(Unit):
 
     async def _serve(self, task: Task) -> None:
         assert task.serve
+        secrets.learn_environment(dict(task.serve.env))
         await self._show(f"$ {task.serve}")
         try:
             serving = serve(task.serve, task.probe, self._show, self._probed)

@@ -98,6 +98,10 @@ class Manifest:
             self._body = parse(self._rendered or "")[0]
         return self._body
 
+    def may_mention(self, word: str) -> bool:
+        """False spares parsing an object of kustomize's output."""
+        return not self._rendered or word in self._rendered
+
     @cached_property
     def metadata(self) -> Object:
         block = _METADATA.search(self._rendered or "") if self._body is None else None

@@ -32,8 +32,7 @@ def left_out_warnings(manifest: Manifest, source: Source) -> list[Diagnostic]:
 
 
 def _events(manifest: Manifest) -> list[str]:
-    # Kustomize's objects are not parsed yet, and searching their text spares nearly all of them that.
-    if manifest._rendered and _ANNOTATION not in manifest._rendered:
+    if not manifest.may_mention(_ANNOTATION):
         return []
     written = str(dig(manifest.metadata, "annotations", _ANNOTATION) or "")
     return [event.strip().lower() for event in written.split(",") if event.strip()]

@@ -31,7 +31,7 @@ def config_map(name, value="1", extra=""):
 
 
 def secret(name="s", **values):
-    return f"apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\nstringData: {json.dumps(values)}\n"
+    return f"apiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData: {json.dumps(values)}\n"
 
 
 JOB = """\

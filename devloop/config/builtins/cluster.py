@@ -7,6 +7,7 @@ from typing import Any
 
 from devloop.config.builtin import as_list, builtin, context, refuse
 from devloop.diagnostics import Diagnostic
+from devloop.manifests.masking import secrets
 from devloop.model.resources import Limits
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -56,7 +57,7 @@ def ci_settings(k8s_grace_period: str = "", timeout: str = "", readiness_timeout
 @builtin
 def secret_settings(disable_scrub: bool = False) -> None:
     """Show Secret values in the output of commands and containers. Diffs always hide them."""
-    context().state(Deployment).scrub_logs = not disable_scrub
+    context().state(Deployment).scrub_logs = secrets.in_logs = not disable_scrub
 
 
 @builtin

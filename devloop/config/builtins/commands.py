@@ -12,6 +12,7 @@ from devloop.config.chart_output import note_generated_values
 from devloop.config.context import Context
 from devloop.config.echo import Echo
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.manifests.masking import secrets
 from devloop.model.command import Command
 
 CommandLine = str | Sequence[str | os.PathLike[str]]
@@ -41,6 +42,8 @@ def local(
     if not spec.argv:
         refuse("command", "the command is empty", "give a string or a list of arguments", 0)
     current.before_effect()
+    secrets.learn_environment(dict(spec.env))
+    secrets.learn_credentials_in(str(spec))
     shown = "the command" if echo_off else f"`{spec}`"
     if not echo_off:
         current.log(f"$ {spec}", "local")
