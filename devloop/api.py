@@ -1,8 +1,8 @@
 """Every name that a Devfile has in scope."""
 
-from devloop.config.blob import Blob
-from devloop.config.builtins.arguments import config
-from devloop.config.builtins.cluster import (
+from devloop.devfile.blob import Blob
+from devloop.devfile.builtins.arguments import config
+from devloop.devfile.builtins.cluster import (
     allow_k8s_contexts,
     ci_settings,
     k8s_context,
@@ -10,9 +10,9 @@ from devloop.config.builtins.cluster import (
     secret_settings,
     update_settings,
 )
-from devloop.config.builtins.commands import local
-from devloop.config.builtins.control import exit, fail, include, load, load_dynamic, warn
-from devloop.config.builtins.data import (
+from devloop.devfile.builtins.commands import local
+from devloop.devfile.builtins.control import exit, fail, include, load, load_dynamic, warn
+from devloop.devfile.builtins.data import (
     decode_json,
     decode_yaml,
     decode_yaml_stream,
@@ -23,11 +23,11 @@ from devloop.config.builtins.data import (
     read_yaml,
     read_yaml_stream,
 )
-from devloop.config.builtins.files import blob, listdir, read_file, watch_file, watch_settings
-from devloop.config.builtins.filtering import filter_yaml
-from devloop.config.builtins.image_builds import custom_build, default_registry, docker_build
-from devloop.config.builtins.image_locators import k8s_image_json_path, k8s_kind
-from devloop.config.builtins.legacy import (
+from devloop.devfile.builtins.files import blob, listdir, read_file, watch_file, watch_settings
+from devloop.devfile.builtins.filtering import filter_yaml
+from devloop.devfile.builtins.image_builds import custom_build, default_registry, docker_build
+from devloop.devfile.builtins.image_locators import k8s_image_json_path, k8s_kind
+from devloop.devfile.builtins.legacy import (
     analytics_settings,
     disable_feature,
     disable_snapshots,
@@ -39,14 +39,14 @@ from devloop.config.builtins.legacy import (
     set_team,
     version_settings,
 )
-from devloop.config.builtins.live_update import (
+from devloop.devfile.builtins.live_update import (
     fall_back_on,
     initial_sync,
     restart_container,
     run,
     sync,
 )
-from devloop.config.builtins.resources import (
+from devloop.devfile.builtins.resources import (
     k8s_custom_deploy,
     k8s_resource,
     local_resource,
@@ -54,15 +54,15 @@ from devloop.config.builtins.resources import (
     trigger_mode,
     workload_to_resource_function,
 )
-from devloop.config.builtins.structs import module, struct
-from devloop.config.builtins.system import os, shlex, sys
-from devloop.config.builtins.unsupported import (
+from devloop.devfile.builtins.structs import module, struct
+from devloop.devfile.builtins.system import os, shlex, sys
+from devloop.devfile.builtins.unsupported import (
     dc_resource,
     docker_compose,
     docker_prune_settings,
     v1alpha1,
 )
-from devloop.config.builtins.values import (
+from devloop.devfile.builtins.values import (
     TRIGGER_MODE_AUTO,
     TRIGGER_MODE_MANUAL,
     exec_action,
@@ -72,7 +72,7 @@ from devloop.config.builtins.values import (
     probe,
     tcp_socket_action,
 )
-from devloop.config.builtins.yaml_sources import helm, k8s_yaml, kustomize
+from devloop.devfile.builtins.yaml_sources import helm, k8s_yaml, kustomize
 
 __all__ = [
     "TRIGGER_MODE_AUTO",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from devloop.config.builtin import as_list, builtin, refuse
+from devloop.devfile.builtin import as_list, builtin, refuse
 from devloop.diagnostics import Diagnostic, Problem, Span, listing, nearest
 from devloop.manifests import comments
 from devloop.manifests.comments import Commented

@@ -8,7 +8,7 @@ from devloop import __version__
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
-from devloop.config.session import Session
+from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.loop.errands import server_version
 from devloop.process import Scope
@@ -32,7 +32,7 @@ def run(invocation: Invocation) -> int:
     except Problem as problem:
         view.print([[("Calls", "bold")], [(f"  {problem.diagnostic.message}", "")]])
         return 0
-    session.workshop.toolbox.no_download = session.workshop.toolbox.no_download or _WOULD_FETCH
+    session.renderer.toolbox.no_download = session.renderer.toolbox.no_download or _WOULD_FETCH
     load, outcome = load_once(invocation)
     lines: list[Line] = [[("Calls", "bold")]]
     for source in load.sources:

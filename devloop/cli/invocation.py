@@ -13,12 +13,11 @@ from devloop.cli.streams import PrivateCopy
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.model.events import Reported
 from devloop.model.settings import Settings, offline_by_environment
-from devloop.process import Scope
 from devloop.process.descriptors import own_descriptor, resolve_to_descriptor
 from devloop.view.base import LogWriter, View
 
 if TYPE_CHECKING:
-    from devloop.config.session import Session
+    from devloop.devfile.session import Session
 
 DEVFILE_NAMES = ("Devfile.py", "Tiltfile")
 # These keep stdout for their result, and say everything else on stderr.
@@ -54,7 +53,7 @@ class Invocation:
     @cached_property
     def session(self) -> "Session":
         """From here on, the working folder is the Devfile's."""
-        from devloop.config.session import Session
+        from devloop.devfile.session import Session
 
         arguments, devfile = self.arguments, self._devfile()
         settings = Settings(
@@ -91,7 +90,7 @@ class Invocation:
 
     def save_caches(self) -> None:
         if "session" in vars(self):
-            self.session.workshop.do_chores(Scope())
+            self.session.renderer.save_caches()
 
     def close(self) -> None:
         self._printed.close()

@@ -1,7 +1,7 @@
 """Loading the Devfile a single time."""
 
 from devloop.cli.invocation import Invocation
-from devloop.config.load import Load, Outcome
+from devloop.devfile.load import Load, Outcome
 from devloop.process import in_thread
 
 

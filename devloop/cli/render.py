@@ -4,7 +4,7 @@ import gc
 
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
-from devloop.config.output_file import write_output
+from devloop.devfile.output_file import write_output
 from devloop.manifests.objects import join
 
 

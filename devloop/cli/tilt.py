@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from devloop.cli.invocation import Invocation, UsageError
-from devloop.config.builtins.yaml_sources import kustomize
-from devloop.config.context import Context, active
-from devloop.config.dialect.text import to_repr
-from devloop.config.errors import explain_exception
-from devloop.config.session import Session
+from devloop.devfile.builtins.yaml_sources import kustomize
+from devloop.devfile.context import Context, active
+from devloop.devfile.dialect.text import to_repr
+from devloop.devfile.errors import explain_exception
+from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem, merged
 from devloop.manifests.masking import secrets
 from devloop.manifests.objects import join

@@ -1,6 +1,6 @@
 """The diagnostic value, and the one exception that carries it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -40,6 +40,8 @@ class Diagnostic:
     notes: tuple[str, ...] = ()
     # An error here, though the loop would only warn of it.
     fatal: bool = False
+    # The resource that it is about, if any.
+    resource: str = ""
 
     @property
     def severity(self) -> Severity:
@@ -61,6 +63,10 @@ class Diagnostic:
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
+
+
+# Replaces the diagnostics that stand for one owner.
+Report = Callable[[object, Iterable[Diagnostic]], None]
 
 
 class Problem(Exception):

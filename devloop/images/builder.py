@@ -12,7 +12,7 @@ from typing import Protocol
 from devloop.images.delivery import Delivery
 from devloop.images.docker import Job, ids_of
 from devloop.images.dockerfile import images_named
-from devloop.images.records import Record, Records
+from devloop.images.records import BuildRecord, BuildRecords
 from devloop.model.images import DockerBuild, Image, Images
 
 Log = Callable[[str, str], Awaitable[None]]
@@ -41,7 +41,7 @@ class Builder:
         self, project: Path, read: Callable[[Image], Reading], log: Log, use_cache: bool
     ) -> None:
         self._project, self._read, self._log, self._use_cache = project, read, log, use_cache
-        self._records: dict[tuple[str, bool], Records] = {}
+        self._records: dict[tuple[str, bool], BuildRecords] = {}
         # Images that share a base take turns at it, and all but the first find it built.
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -77,9 +77,9 @@ class Builder:
         key = hashlib.sha256(repr(inputs).encode()).hexdigest()
         records, outside = self._records_of(image), _outside_images(image, bases)
 
-        async def record_of(reference: str) -> Record:
+        async def record_of(reference: str) -> BuildRecord:
             in_docker = isinstance(image.build, DockerBuild) or not image.build.skips_local_docker
-            return Record(reference, await ids_of([reference, *outside]) if in_docker else "")
+            return BuildRecord(reference, await ids_of([reference, *outside]) if in_docker else "")
 
         known = None if force else records.get(key)
         if known and known == await record_of(known.reference):
@@ -93,10 +93,10 @@ class Builder:
             records.put(key, record)
         return Built(reference, False, frozenset(disturbed))
 
-    def _records_of(self, image: Image) -> Records:
+    def _records_of(self, image: Image) -> BuildRecords:
         key = (image.name, self._use_cache and _outlasts_a_restart(image))
         if key not in self._records:
-            self._records[key] = Records(self._project, *key)
+            self._records[key] = BuildRecords(self._project, *key)
         return self._records[key]
 
 

@@ -4,10 +4,10 @@ import weakref
 from collections.abc import Mapping
 
 from devloop.manifests.objects import Manifest, Object, copy, dig
-from devloop.model.image_places import Place, containers_in
+from devloop.model.image_places import ImageField, containers_in
 from devloop.model.images import Image, Images
 
-_Use = tuple[Place, Image, str]
+_Use = tuple[ImageField, Image, str]
 
 
 class Injector:

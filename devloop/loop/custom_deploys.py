@@ -9,13 +9,13 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from devloop.cluster.absence import Declaration
-from devloop.cluster.client import Client
-from devloop.cluster.entries import CustomDeploy, Entry
+from devloop.cluster.api.client import Client
+from devloop.cluster.apply.absence import Declaration
+from devloop.cluster.apply.entries import CustomDeploy, Entry
+from devloop.cluster.apply.inventory import Inventory
+from devloop.cluster.apply.ownership import Owner
+from devloop.cluster.apply.removal import Removal, Remover
 from devloop.cluster.marks import uid
-from devloop.cluster.ownership import Owner
-from devloop.cluster.record import Record
-from devloop.cluster.removal import Removal, Remover
 from devloop.diagnostics import Problem
 from devloop.loop.commands import run_command
 from devloop.manifests.objects import Object, identify
@@ -28,8 +28,8 @@ from devloop.process.files import data_folder, store_if_possible
 class CustomDeploys:
     """Each method raises Problem if the record cannot be written."""
 
-    def __init__(self, client: Client, owner: Owner, record: Record) -> None:
-        self._client, self._owner, self._record = client, owner, record
+    def __init__(self, client: Client, owner: Owner, inventory: Inventory) -> None:
+        self._client, self._owner, self._inventory = client, owner, inventory
         self._folder = data_folder("delete-commands") / owner.project
 
     async def remember(self, name: str, delete: Command) -> CustomDeploy:
@@ -38,7 +38,7 @@ class CustomDeploys:
         digest = hashlib.sha256(data).hexdigest()[:32]
         store_if_possible(self._folder / digest, data)
         deploy = CustomDeploy(name, self._owner.variant, self._client.namespace, digest)
-        await self._record.add(deploy)
+        await self._inventory.add(deploy)
         return deploy
 
     async def remember_objects(self, deploy: CustomDeploy, applied: Iterable[Object]) -> None:
@@ -54,24 +54,26 @@ class CustomDeploys:
             )
             for live in applied
         }
-        recorded, keys = self._record.objects_of(deploy), {entry.key for entry in entries}
-        await self._record.add(*entries.difference(recorded))
-        await self._record.drop(entry for entry in recorded if entry.key not in keys)
+        recorded, keys = self._inventory.objects_of(deploy), {entry.key for entry in entries}
+        await self._inventory.add(*entries.difference(recorded))
+        await self._inventory.drop(entry for entry in recorded if entry.key not in keys)
 
     def recorded(self) -> list[CustomDeploy]:
         """Of runs with this default namespace, which their commands went by."""
-        return [d for d in self._record.all(CustomDeploy) if d.namespace == self._client.namespace]
+        return [
+            d for d in self._inventory.all(CustomDeploy) if d.namespace == self._client.namespace
+        ]
 
     async def forget(self, name: str) -> None:
         for deploy in self.recorded():
             if deploy.resource == name:
-                await self._record.drop([deploy, *self._record.objects_of(deploy)])
+                await self._inventory.drop([deploy, *self._inventory.objects_of(deploy)])
 
     async def take_down(
         self, deploy: CustomDeploy, declared: Declaration, show: OnLine, *, consent: bool
     ) -> Removal:
         """With its delete_cmd if that works and harms nothing declared, else object by object."""
-        objects = self._record.objects_of(deploy)
+        objects = self._inventory.objects_of(deploy)
         unclaimed = [e for e in objects if e.key not in declared.objects]
         failure = await self._run_delete_cmd(deploy, show) if unclaimed == objects else ""
         if failure and not objects:
@@ -83,7 +85,7 @@ class CustomDeploys:
             removals = [await remover.remove(entry, consent=consent) for entry in unclaimed]
             if stays := next((removal for removal in removals if not removal.is_final), None):
                 return Removal(deploy.key, stays.outcome, f"its {stays.key} {stays.reason}")
-        await self._record.drop([deploy, *objects])
+        await self._inventory.drop([deploy, *objects])
         return Removal(deploy.key, "deleted")
 
     async def _run_delete_cmd(self, deploy: CustomDeploy, show: OnLine) -> str:

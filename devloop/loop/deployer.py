@@ -5,14 +5,13 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Collection
 
-from devloop.cluster.absence import Declaration
-from devloop.cluster.generated_values import with_live_values
-from devloop.cluster.slot import Wanted
-from devloop.config.session import Session
+from devloop.cluster.apply.absence import Declaration
+from devloop.cluster.apply.generated_values import with_live_values
+from devloop.cluster.apply.reconciler import Wanted
+from devloop.devfile.session import Session
 from devloop.diagnostics import Problem, listing
+from devloop.images.keeper import ImageKeeper
 from devloop.loop.board import Board
-from devloop.loop.changes import Changes
-from devloop.loop.images import ImageKeeper
 from devloop.loop.link import Link
 from devloop.loop.object_unit import ObjectUnit
 from devloop.loop.task_unit import TaskUnit
@@ -20,6 +19,7 @@ from devloop.loop.unit import Cluster, Shared, Unit
 from devloop.manifests.objects import Manifest, ObjectId
 from devloop.model.config import Config
 from devloop.model.events import Action, Deployed, ResourceStatus, Withheld, Withholding
+from devloop.watch.changes import Changes
 
 # A pass over all resources rests this many times as long as it took.
 _REST = 4
@@ -43,7 +43,7 @@ class Deployer:
         self._woken = asyncio.Event()
         project = session.settings.devfile.parent
         images = ImageKeeper(
-            project, board, self._log_build, self._woken.set, session.settings.cache
+            project, board.set, self._log_build, self._woken.set, session.settings.cache
         )
         self._shared = Shared(board, log, self._woken.set, tasks, images)
         self._link = Link(session, self._shared, self._declaration, self._note_action)
@@ -263,7 +263,7 @@ class Deployer:
 
     async def _watch_task_files(self) -> None:
         project, board = self._session.settings.devfile.parent, self._shared.board
-        changes = Changes(project, board, lambda: [unit.inputs for unit in self._task_units()])
+        changes = Changes(project, board.set, lambda: [unit.inputs for unit in self._task_units()])
         with contextlib.closing(changes):
             timeout: float | None = _LET_SAVE_FINISH
             while True:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Coroutine
 from dataclasses import replace
 from typing import Any
 
-from devloop.config.load import Load
-from devloop.config.output_file import write_output
-from devloop.config.session import Session
+from devloop.devfile.load import Load
+from devloop.devfile.output_file import write_output
+from devloop.devfile.session import Session
 from devloop.diagnostics import Problem
 from devloop.loop.board import Board
 from devloop.loop.deployer import Deployer

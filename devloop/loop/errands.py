@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from devloop.cluster.client import ApiError, Client
-from devloop.cluster.compare import compare
-from devloop.cluster.connection import connected, find_kubectl
-from devloop.cluster.generated_values import with_live_values
-from devloop.cluster.ownership import Owner
-from devloop.cluster.record import Record
-from devloop.cluster.slot import Wanted
-from devloop.config.session import Session
+from devloop.cluster.api.client import ApiError, Client
+from devloop.cluster.api.connection import connected, find_kubectl
+from devloop.cluster.apply.compare import compare
+from devloop.cluster.apply.generated_values import with_live_values
+from devloop.cluster.apply.inventory import Inventory
+from devloop.cluster.apply.ownership import Owner
+from devloop.cluster.apply.reconciler import Wanted
+from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.loop.board import Board
 from devloop.loop.object_unit import Restarts
@@ -22,18 +22,20 @@ _PATIENCE = 3.0
 
 
 @contextlib.asynccontextmanager
-async def opened(session: Session, config: Config) -> AsyncIterator[tuple[Client, Owner, Record]]:
+async def opened(
+    session: Session, config: Config
+) -> AsyncIterator[tuple[Client, Owner, Inventory]]:
     if refusal := session.kube.refusal(config.allowed_contexts):
         raise Problem(replace(refusal, fatal=True))
     report = Board(session.emit).set
-    kubectl = await find_kubectl(session.workshop.toolbox, report)
+    kubectl = await find_kubectl(session.renderer.toolbox, report)
     async with connected(kubectl, session.kube, report, _PATIENCE) as client:
         owner = Owner.of(session.settings, client.namespace)
-        record = Record(client, owner)
-        record.other_homes = config.namespaces
+        inventory = Inventory(client, owner)
+        inventory.other_homes = config.namespaces
         try:
-            await record.read()
-            yield client, owner, record
+            await inventory.read()
+            yield client, owner, inventory
         except ApiError as error:
             message, fix = f"the cluster answered with an error: {error.message}", "try again"
             raise Problem(Diagnostic("cluster-unreachable", message, help=fix)) from None
@@ -42,7 +44,7 @@ async def opened(session: Session, config: Config) -> AsyncIterator[tuple[Client
 async def server_version(session: Session) -> str:
     """Only reads, so it needs no allowed context. Raises Problem."""
     report = Board(session.emit).set
-    kubectl = await find_kubectl(session.workshop.toolbox, report)
+    kubectl = await find_kubectl(session.renderer.toolbox, report)
     async with connected(kubectl, session.kube, report, patience=0.5) as client:
         with contextlib.suppress(ApiError):
             return str((await client.request("GET", "/version")).get("gitVersion"))
@@ -50,14 +52,14 @@ async def server_version(session: Session) -> str:
 
 
 async def diff_with_cluster(session: Session, config: Config) -> tuple[Compared, list[Diagnostic]]:
-    async with opened(session, config) as (client, owner, record):
+    async with opened(session, config) as (client, owner, inventory):
         config, _ = await with_live_values(client, config)
         restarts, objects = Restarts(), config.objects
         wanted = [
             Wanted(restarts.tied(manifest, config, objects.__getitem__), "", config.origins[key])
             for key, manifest in objects.items()
         ]
-        changes, problems = await compare(client, owner, record, wanted, config)
+        changes, problems = await compare(client, owner, inventory, wanted, config)
     name = session.kube.name
     return Compared(
         f"context {name}", "cluster", "render", tuple(changes), failed=bool(problems)

@@ -6,17 +6,17 @@ import functools
 import os
 from collections.abc import Callable, Iterable
 
-from devloop.cluster.absence import Declaration
-from devloop.cluster.applier import Applier
-from devloop.cluster.client import CONFIG_MAPS, ApiError, Client
-from devloop.cluster.connection import connected, destination_of, find_kubectl
-from devloop.cluster.entries import CustomDeploy
-from devloop.cluster.ownership import Owner
-from devloop.cluster.pods import Pods
-from devloop.cluster.pruner import Pruner
-from devloop.cluster.record import Record
-from devloop.cluster.removal import Removal
-from devloop.config.session import Session
+from devloop.cluster.api.client import CONFIG_MAPS, ApiError, Client
+from devloop.cluster.api.connection import connected, destination_of, find_kubectl
+from devloop.cluster.apply.absence import Declaration
+from devloop.cluster.apply.applier import Applier
+from devloop.cluster.apply.entries import CustomDeploy
+from devloop.cluster.apply.inventory import Inventory
+from devloop.cluster.apply.ownership import Owner
+from devloop.cluster.apply.pruner import Pruner
+from devloop.cluster.apply.removal import Removal
+from devloop.cluster.pods.watch import PodWatch
+from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.loop.custom_deploys import CustomDeploys
 from devloop.loop.unit import Cluster, Shared
@@ -65,7 +65,7 @@ class Link:
         ):
             self._task = self._shared.tasks.create_task(self._run())
         if cluster := self._shared.cluster:
-            cluster.applier.services.record.other_homes = config.namespaces
+            cluster.applier.services.inventory.other_homes = config.namespaces
 
     @property
     def is_connecting(self) -> bool:
@@ -97,37 +97,40 @@ class Link:
 
     async def _connect(self) -> None:
         session, shared, context = self._session, self._shared, self._session.kube
-        kubectl = await find_kubectl(session.workshop.toolbox, self._report)
+        kubectl = await find_kubectl(session.renderer.toolbox, self._report)
         owner = Owner.of(session.settings, context.namespace)
         async with (
             connected(kubectl, context, self._report) as client,
             asyncio.TaskGroup() as tasks,
         ):
-            record, hosting = Record(client, owner), tasks.create_task(_registry_hosting(client))
-            await record.read()
+            inventory, hosting = (
+                Inventory(client, owner),
+                tasks.create_task(_registry_hosting(client)),
+            )
+            await inventory.read()
             await self._loaded.wait()
             assert self._config
-            record.other_homes = self._config.namespaces
-            if not record.items and record.other_homes:
-                await record.read()
+            inventory.other_homes = self._config.namespaces
+            if not inventory.items and inventory.other_homes:
+                await inventory.read()
             applier = Applier(
                 client,
                 owner,
-                record,
+                inventory,
                 session.settings,
                 tasks,
                 self._report,
                 self._on_action,
                 shared.on_change,
             )
-            deploys = CustomDeploys(client, owner, record)
+            deploys = CustomDeploys(client, owner, inventory)
 
             async def take_down(deploy: CustomDeploy, declared: Declaration) -> Removal:
                 show = functools.partial(shared.log, deploy.resource)
                 return await deploys.take_down(deploy, declared, show, consent=True)
 
             pruner = Pruner(applier, self._declared, take_down)
-            pods = Pods(client, tasks, shared.on_change)
+            pods = PodWatch(client, tasks, shared.on_change)
             shared.images.connect(await destination_of(client, await hosting))
             shared.cluster = Cluster(client, applier, pruner, pods, deploys)
             self.obstacle = ""

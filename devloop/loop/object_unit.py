@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from devloop.cluster.apply.reconciler import ObjectReconciler, Wanted
 from devloop.cluster.marks import uid
 from devloop.cluster.readiness import is_observed, readiness
-from devloop.cluster.slot import Slot, Wanted
-from devloop.config.grouping import config_of
+from devloop.devfile.grouping import config_of
 from devloop.diagnostics import Span, count
 from devloop.loop.resource_pods import newest_revision, pods_are_ready
 from devloop.loop.unit import Cluster, Shared, Unit
@@ -82,47 +82,79 @@ class ObjectUnit(Unit):
         cluster = self.shared.cluster
         if cluster is None:
             return "waiting", self.held
-        slots = [slot for key in self.released if (slot := cluster.applier.slots.get(key))]
-        workloads = [slot for slot in slots if slot.wanted.manifest.id in self._workloads]
-        pods_ready = self._attend(cluster, workloads, slots)
+        reconcilers = [
+            reconciler
+            for key in self.released
+            if (reconciler := cluster.applier.reconcilers.get(key))
+        ]
+        workloads = [
+            reconciler
+            for reconciler in reconcilers
+            if reconciler.wanted.manifest.id in self._workloads
+        ]
+        pods_ready = self._attend(cluster, workloads, reconcilers)
         for phase in ("failed", "applying"):
-            if unapplied := [slot for slot in slots if slot.phase == phase]:
-                detail = next((slot.detail for slot in unapplied if slot.detail), "")
+            if unapplied := [reconciler for reconciler in reconcilers if reconciler.phase == phase]:
+                detail = next(
+                    (reconciler.detail for reconciler in unapplied if reconciler.detail), ""
+                )
                 return "failed" if phase == "failed" else "updating", detail
         if self.resource.pod_readiness == "ignore":
             return "ready", "applied"
         if trouble := self.pods.trouble:
             return "failed" if trouble.is_fatal else "starting", trouble.message
-        found = [readiness(slot.key, slot.live) for slot in workloads if slot.key and slot.live]
+        found = [
+            readiness(reconciler.key, reconciler.live)
+            for reconciler in workloads
+            if reconciler.key and reconciler.live
+        ]
         for state in ("failed", "starting"):
             for each in (each for each in found if each.state == state):
                 return each.state, each.detail
         if self._waits_for_pods and not pods_ready:
             return "starting", "waiting for its pods"
         return "ready", next(
-            (each.detail for each in found if each.detail), count(len(slots), "object")
+            (each.detail for each in found if each.detail), count(len(reconcilers), "object")
         )
 
-    def _attend(self, cluster: Cluster, workloads: list[Slot], slots: list[Slot]) -> bool:
+    def _attend(
+        self,
+        cluster: Cluster,
+        workloads: list[ObjectReconciler],
+        reconcilers: list[ObjectReconciler],
+    ) -> bool:
         resource, wants_pods = self.resource, self._waits_for_pods or self.resource.pod_selectors
-        owners = slots if wants_pods else workloads
+        owners = reconcilers if wants_pods else workloads
         if not owners:
             self.pods.close()
             return False
-        for slot in owners:
-            cluster.pods.watch((slot.key and slot.key.namespace) or cluster.client.namespace)
-        lives = [] if resource.selectors_only else [slot.live for slot in owners if slot.live]
+        for reconciler in owners:
+            cluster.pods.watch(
+                (reconciler.key and reconciler.key.namespace) or cluster.client.namespace
+            )
+        lives = (
+            []
+            if resource.selectors_only
+            else [reconciler.live for reconciler in owners if reconciler.live]
+        )
         pods = cluster.pods.of(map(uid, lives), resource.pod_selectors)
         self.pods.follow(resource, cluster.client, cluster.pods, pods)
         self.shared.images.set_pods(resource.name, pods)
 
-        def is_unsettled(slot: Slot) -> bool:
-            rolling = slot.key and slot.live and rolls_out(slot.key) and not is_observed(slot.live)
-            return bool(slot.phase == "applying" or rolling)
+        def is_unsettled(reconciler: ObjectReconciler) -> bool:
+            rolling = (
+                reconciler.key
+                and reconciler.live
+                and rolls_out(reconciler.key)
+                and not is_observed(reconciler.live)
+            )
+            return bool(reconciler.phase == "applying" or rolling)
 
-        def has_completed(slot: Slot) -> bool:
+        def has_completed(reconciler: ObjectReconciler) -> bool:
             return bool(
-                slot.key and slot.live and readiness(slot.key, slot.live).detail == "completed"
+                reconciler.key
+                and reconciler.live
+                and readiness(reconciler.key, reconciler.live).detail == "completed"
             )
 
         def locate(field: FieldPath) -> Span | None:

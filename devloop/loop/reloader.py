@@ -7,13 +7,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
-from devloop.config.load import Load, Outcome
-from devloop.config.session import Session
+from devloop.devfile.load import Load, Outcome
+from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, listing, relative
 from devloop.loop.board import Board
-from devloop.loop.changes import Changes
 from devloop.model.events import Rendering
 from devloop.process import Scope, in_thread
+from devloop.watch.changes import Changes
 from devloop.watch.state import look, signature_of
 from devloop.watch.writers import QUIET_PERIOD, has_writer, is_being_written
 
@@ -37,13 +37,16 @@ class Reloader:
     def __init__(self, session: Session, board: Board) -> None:
         self._session, self._board = session, board
         self._load = Load(session)
-        self._changes = Changes(session.settings.devfile.parent, board, lambda: self._load.inputs)
+        self._changes = Changes(
+            session.settings.devfile.parent, board.set, lambda: self._load.inputs
+        )
         self._pending: Future[Outcome] | None = None
         self._causes: set[Path] = set()
         self._started = time.monotonic()
         self._published_at = 0.0
         self._held_since: float | None = None
-        self._forced = False
+        self._forced = self._retracted = False
+        session.renderer.on_retraction = lambda: setattr(self, "_retracted", True)
         self._chores: Scope | None = None
         self._idling: Future[None] | None = None
 
@@ -75,11 +78,11 @@ class Reloader:
             changed = (hinted and self._load.changed(hinted)) or self._load.changed()
             if self._forced:
                 self._forced = False
-                self._session.workshop.forget()
+                self._session.renderer.forget()
                 self._published_at = time.time()
                 await self._reload()
-            elif self._session.workshop.retracted.is_set():
-                self._session.workshop.retracted.clear()
+            elif self._retracted:
+                self._retracted = False
                 await self._reload()
             elif changed and self._load.may_interrupt(changed):
                 unfinished = self._not_saved_yet(changed)
@@ -97,7 +100,7 @@ class Reloader:
         if self._chores:
             self._chores.cancel()
         self._changes.close()
-        self._session.workshop.do_chores(Scope())
+        self._session.renderer.save_caches()
 
     def _next_timeout(self, woken: bool) -> float | None:
         if self._held_since is not None:
@@ -106,12 +109,12 @@ class Reloader:
             return _POLL_WHILE_RENDERING
         if woken:
             return _IDLE_AFTER
-        workshop = self._session.workshop
-        if (workshop.chores or workshop.checks) and self._chores is None:
+        renderer = self._session.renderer
+        if (renderer.chores or renderer.checks) and self._chores is None:
             if time.time() - self._published_at < _CHORES_AFTER:
                 return _CHORES_AFTER
             scope = self._chores = Scope()
-            self._idling = in_thread(lambda: workshop.use_idle_time(scope))
+            self._idling = in_thread(lambda: renderer.use_idle_time(scope))
             self._idling.add_done_callback(lambda _: self._changes.wake())
         return None
 
@@ -129,12 +132,12 @@ class Reloader:
         self._causes |= changed
         own_writes = self._session.own_writes
         if self._pending is None:
-            own_writes.acquit(changed)
+            own_writes.saw_at_rest(changed)
         elif self._pending.done() and self._load.has_effects:
             # The load may have written these itself. If so, they are still while it is not running.
             signatures = {path: signature_of(path) for path in changed}
             await asyncio.sleep(2 * QUIET_PERIOD)
-            own_writes.acquit({p for p in changed if signature_of(p) != signatures[p]})
+            own_writes.saw_at_rest({p for p in changed if signature_of(p) != signatures[p]})
         if self._load.refresh(changed):
             self._begin()
         else:

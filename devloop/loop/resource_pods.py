@@ -5,12 +5,12 @@ import functools
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
-from devloop.cluster.client import Client
-from devloop.cluster.forward import Forwarder
-from devloop.cluster.logs import LogFollower, last_lines
+from devloop.cluster.api.client import Client
 from devloop.cluster.marks import is_terminating, uid
-from devloop.cluster.pod_trouble import PodTrouble, pod_trouble
-from devloop.cluster.pods import Pods, container_statuses
+from devloop.cluster.pods.forward import Forwarder
+from devloop.cluster.pods.logs import LogFollower, last_lines
+from devloop.cluster.pods.trouble import PodTrouble, pod_trouble
+from devloop.cluster.pods.watch import PodWatch, container_statuses
 from devloop.cluster.readiness import holds
 from devloop.diagnostics import Diagnostic, Span
 from devloop.loop.board import Board
@@ -34,7 +34,7 @@ class ResourcePods:
         self.trouble: PodTrouble | None = None
 
     def follow(
-        self, resource: Resource, client: Client, watch: Pods, pods: Sequence[Object]
+        self, resource: Resource, client: Client, watch: PodWatch, pods: Sequence[Object]
     ) -> None:
         present = set()
         for pod in pods:
@@ -62,7 +62,7 @@ class ResourcePods:
     def diagnose(
         self,
         client: Client,
-        watch: Pods,
+        watch: PodWatch,
         pods: Sequence[Object],
         name: str,
         locate: Callable[[FieldPath], Span | None],

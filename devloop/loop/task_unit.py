@@ -5,7 +5,7 @@ import contextlib
 import functools
 from pathlib import Path
 
-from devloop.cluster.client import ApiError
+from devloop.cluster.api.client import ApiError
 from devloop.cluster.marks import uid
 from devloop.diagnostics import Problem
 from devloop.loop import commands

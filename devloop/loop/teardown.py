@@ -6,14 +6,14 @@ import itertools
 import time
 from dataclasses import replace
 
-from devloop.cluster.absence import Declaration
-from devloop.cluster.client import Client
-from devloop.cluster.entries import CustomDeploy, EmptyCall, Entry
-from devloop.cluster.order import removal_rank
-from devloop.cluster.ownership import Owner
-from devloop.cluster.record import Record
-from devloop.cluster.removal import Removal, Remover, how_to_consent, removal_diagnostics
-from devloop.config.session import Session
+from devloop.cluster.api.client import Client
+from devloop.cluster.apply.absence import Declaration
+from devloop.cluster.apply.entries import CustomDeploy, EmptyCall, Entry
+from devloop.cluster.apply.inventory import Inventory
+from devloop.cluster.apply.order import removal_rank
+from devloop.cluster.apply.ownership import Owner
+from devloop.cluster.apply.removal import Removal, Remover, how_to_consent, removal_diagnostics
+from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem, listing
 from devloop.loop import commands
 from devloop.loop.custom_deploys import CustomDeploys
@@ -37,18 +37,18 @@ async def take_down(session: Session, config: Config) -> list[Diagnostic]:
             "the Devfile called exit(), so devloop cannot tell what to remove first, or at all"
         )
         raise Problem(Diagnostic("delete-failed", message, help="let it run to its end for `down`"))
-    async with opened(session, config) as (client, owner, record):
-        await record.recover()
-        return await _Teardown(session, config, client, owner, record).run()
+    async with opened(session, config) as (client, owner, inventory):
+        await inventory.recover()
+        return await _Teardown(session, config, client, owner, inventory).run()
 
 
 class _Teardown:
     def __init__(
-        self, session: Session, config: Config, client: Client, owner: Owner, record: Record
+        self, session: Session, config: Config, client: Client, owner: Owner, inventory: Inventory
     ) -> None:
         self._session, self._config = session, config
-        self._client, self._owner, self._record = client, owner, record
-        self._deploys = CustomDeploys(client, owner, record)
+        self._client, self._owner, self._inventory = client, owner, inventory
+        self._deploys = CustomDeploys(client, owner, inventory)
         self._remover = Remover(client, owner)
         self._consent = session.settings.delete_data
         self._rendered: dict[ObjectId, Manifest] = {}
@@ -68,8 +68,8 @@ class _Teardown:
             if rank == _CUSTOM_RESOURCES and any(removal.outcome == "failed" for removal in done):
                 break  # a custom resource still needs its operator
         if not named:
-            await self._record.drop(self._record.all(EmptyCall))
-        await self._record.remove_empty_pages()
+            await self._inventory.drop(self._inventory.all(EmptyCall))
+        await self._inventory.remove_empty_pages()
         shown = (removal for removal in removals if removal.outcome in ("deleted", "left"))
         self._session.emit(Deployed(tuple(Action(r.outcome, r.key, r.reason) for r in shown)))
         return self._problems + removal_diagnostics(
@@ -84,7 +84,7 @@ class _Teardown:
         """The record's, and the render's for their resources. Each is checked before deletion."""
         client, config = self._client, self._config
         marked = {**config.objects, **keep_in_use(config.objects, config.generated, {})[0]}
-        found = {entry.key: entry for entry in self._record.applied}
+        found = {entry.key: entry for entry in self._inventory.applied}
         for resource in config.resources.values():
             for manifest in map(marked.__getitem__, resource.objects):
                 if kind := await client.any_version_of(manifest.id, manifest.api_version):
@@ -124,7 +124,9 @@ class _Teardown:
         entries = (target for target in targets if isinstance(target, Entry))
         removals += await asyncio.gather(*(self._remove_object(e, wait) for e in entries))
         finished = {removal.key for removal in removals if removal.is_final}
-        await self._record.drop(entry for entry in self._record.applied if entry.key in finished)
+        await self._inventory.drop(
+            entry for entry in self._inventory.applied if entry.key in finished
+        )
         return removals
 
     async def _remove_object(self, entry: Entry, wait: bool) -> Removal:

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from devloop.cluster.applier import Applier
-from devloop.cluster.client import Client
-from devloop.cluster.pods import Pods
-from devloop.cluster.pruner import Pruner
+from devloop.cluster.api.client import Client
+from devloop.cluster.apply.applier import Applier
+from devloop.cluster.apply.pruner import Pruner
+from devloop.cluster.pods.watch import PodWatch
+from devloop.images.keeper import ImageKeeper
 from devloop.loop.board import Board
 from devloop.loop.custom_deploys import CustomDeploys
-from devloop.loop.images import ImageKeeper
 from devloop.loop.resource_pods import ResourcePods
 from devloop.model.events import ResourceState, ResourceStatus
 from devloop.model.resources import Link, Resource
@@ -21,7 +21,7 @@ class Cluster:
     client: Client
     applier: Applier
     pruner: Pruner
-    pods: Pods
+    pods: PodWatch
     custom_deploys: CustomDeploys
 
 

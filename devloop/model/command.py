@@ -3,16 +3,14 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from devloop.model.frozen import frozen
 
 # From a child's environment and folder, the environment that it may have.
 Guarded = Callable[[Mapping[str, str], Path], dict[str, str]]
 
 
-@frozen
+@dataclass(frozen=True)
 class Command:
     argv: tuple[str, ...]
     folder: Path

@@ -8,7 +8,6 @@ from devloop.diagnostics import Span
 from devloop.diagnostics.call_site import CallSite
 from devloop.manifests.generated import GeneratedField
 from devloop.manifests.objects import FieldPath, Manifest, ObjectId
-from devloop.model.frozen import frozen
 from devloop.model.images import Images
 from devloop.model.resources import Limits, Resource
 
@@ -27,7 +26,7 @@ class YamlCall:
     is_empty: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class Config:
     # In the Devfile's order. `objects` has the last of any that were allowed to repeat.
     manifests: tuple[Manifest, ...]

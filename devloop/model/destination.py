@@ -1,9 +1,8 @@
 """The cluster that images are built for."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-
-from devloop.model.frozen import frozen
 
 
 class Product(StrEnum):
@@ -25,7 +24,7 @@ class Product(StrEnum):
         return self in (self.DOCKER_DESKTOP, self.RANCHER_DESKTOP, self.ORBSTACK, self.COLIMA)
 
 
-@frozen
+@dataclass(frozen=True)
 class Destination:
     cluster: str
     context: str

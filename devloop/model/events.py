@@ -1,17 +1,17 @@
 """All that the views are told."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from devloop.diagnostics import Diagnostic
 from devloop.manifests.diff import Change
 from devloop.manifests.objects import ObjectId
-from devloop.model.frozen import frozen
 from devloop.model.resources import Link
 
 
-@frozen
+@dataclass(frozen=True)
 class Log:
     """A line of output. The Devfile's own `print` has no source."""
 
@@ -19,17 +19,17 @@ class Log:
     source: str = ""
 
 
-@frozen
+@dataclass(frozen=True)
 class Reported:
     diagnostic: Diagnostic
 
 
-@frozen
+@dataclass(frozen=True)
 class Resolved:
     diagnostic: Diagnostic
 
 
-@frozen
+@dataclass(frozen=True)
 class Downloading:
     name: str
     received: int = 0
@@ -37,19 +37,19 @@ class Downloading:
     finished: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Rendering:
     causes: tuple[Path, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class SourceSummary:
     call: str
     renderer: str
     objects: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Rendered:
     causes: tuple[Path, ...]
     objects: int
@@ -60,13 +60,13 @@ class Rendered:
     watched: int
 
 
-@frozen
+@dataclass(frozen=True)
 class RenderFailed:
     causes: tuple[Path, ...]
     has_last_good: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class Compared:
     """`changes` lead from `before` to `after`. `failed` means that `after` gave no result."""
 
@@ -78,13 +78,13 @@ class Compared:
     failed: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Connected:
     context: str
     namespace: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Action:
     """`verb` is created, updated, re-created, deleted or left."""
 
@@ -93,12 +93,12 @@ class Action:
     reason: str = ""
 
 
-@frozen
+@dataclass(frozen=True)
 class Deployed:
     actions: tuple[Action, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Withheld:
     """Something that would lose data, and so waits for the user's consent."""
 
@@ -107,7 +107,7 @@ class Withheld:
     reason: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Withholding:
     """All that waits for consent now."""
 
@@ -119,7 +119,7 @@ ResourceState = Literal[
 ]
 
 
-@frozen
+@dataclass(frozen=True)
 class ResourceStatus:
     name: str
     state: ResourceState

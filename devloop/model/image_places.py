@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 from devloop.manifests.objects import FieldPath, Manifest, Object, dig
 from devloop.manifests.workloads import is_workload, template_path
-from devloop.model.frozen import frozen
 from devloop.model.json_path import select
 
 
-@frozen
+@dataclass(frozen=True)
 class Selector:
     """Unanchored regular expressions that ignore case, as in Tilt."""
 
@@ -31,7 +31,7 @@ class Selector:
         return not is_definition and all(re.search(p, text, re.IGNORECASE) for p, text in pairs)
 
 
-@frozen
+@dataclass(frozen=True)
 class Locator:
     selector: Selector
     json_path: str
@@ -40,8 +40,8 @@ class Locator:
     tag_field: str = ""
 
 
-@frozen
-class Place:
+@dataclass(frozen=True)
+class ImageField:
     kind: Literal["container", "env", "located"]
     path: FieldPath
     written: str
@@ -56,20 +56,20 @@ def containers_in(manifest: Manifest) -> Iterator[tuple[FieldPath, Object]]:
             yield from _mappings(manifest.body, (*spec, group))
 
 
-def places_in(manifest: Manifest, locators: Iterable[Locator]) -> Iterator[Place]:
+def places_in(manifest: Manifest, locators: Iterable[Locator]) -> Iterator[ImageField]:
     for path, container in containers_in(manifest):
-        yield Place("container", (*path, "image"), str(container.get("image", "")))
+        yield ImageField("container", (*path, "image"), str(container.get("image", "")))
         for at, variable in _mappings(manifest.body, (*path, "env")):
-            yield Place("env", (*at, "value"), str(variable.get("value", "")))
+            yield ImageField("env", (*at, "value"), str(variable.get("value", "")))
     for locator in (each for each in locators if each.selector.matches(manifest)):
         for path, value in select(locator.json_path, manifest.body):
             if not locator.repo_field:
                 if isinstance(value, str):
-                    yield Place("located", path, value)
+                    yield ImageField("located", path, value)
             elif repository := dig(value, locator.repo_field):
                 tag = dig(value, locator.tag_field)
                 written = f"{repository}:{tag}" if tag else str(repository)
-                yield Place("located", (*path, locator.repo_field), written, locator.tag_field)
+                yield ImageField("located", (*path, locator.repo_field), written, locator.tag_field)
 
 
 def _mappings(body: Object, path: FieldPath) -> Iterator[tuple[FieldPath, Object]]:

@@ -9,53 +9,52 @@ from typing import ClassVar, Literal
 from devloop.diagnostics import Span
 from devloop.manifests.objects import Manifest
 from devloop.model.command import Command
-from devloop.model.frozen import frozen
 from devloop.model.ignore_rules import Rules
-from devloop.model.image_places import Locator, Place, Selector, places_in
+from devloop.model.image_places import ImageField, Locator, Selector, places_in
 from devloop.model.image_refs import Reference, parse_reference
 
 
 @dataclass(frozen=True, kw_only=True)
-class Declared:
+class Located:
     span: Span | None = field(default=None, compare=False, repr=False)
 
 
-@frozen
-class InitialSync(Declared):
+@dataclass(frozen=True)
+class InitialSync(Located):
     _starlark_type: ClassVar[str] = "live_update_initial_sync_step"
 
 
-@frozen
-class FallBackOn(Declared):
+@dataclass(frozen=True)
+class FallBackOn(Located):
     _starlark_type: ClassVar[str] = "live_update_fall_back_on_step"
     paths: tuple[Path, ...]
 
 
-@frozen
-class Sync(Declared):
+@dataclass(frozen=True)
+class Sync(Located):
     _starlark_type: ClassVar[str] = "live_update_sync_step"
     local: Path
     remote: str
 
 
-@frozen
-class Run(Declared):
+@dataclass(frozen=True)
+class Run(Located):
     _starlark_type: ClassVar[str] = "live_update_run_step"
     command: Command
     triggers: tuple[Path, ...] = ()
     echo_off: bool = False
 
 
-@frozen
-class RestartContainer(Declared):
+@dataclass(frozen=True)
+class RestartContainer(Located):
     _starlark_type: ClassVar[str] = "live_update_restart_container_step"
 
 
 Step = InitialSync | FallBackOn | Sync | Run | RestartContainer
 
 
-@frozen
-class Tree:
+@dataclass(frozen=True)
+class SourceTree:
     """A file or folder that a build reads, less what any of the rules leave out."""
 
     root: Path
@@ -67,19 +66,19 @@ class Tree:
         return any(rules(path, is_folder) for rules in self.ignores)
 
 
-@frozen
+@dataclass(frozen=True)
 class LiveUpdate:
     syncs: tuple[Sync, ...] = ()
     runs: tuple[Run, ...] = ()
     fall_back_on: tuple[Path, ...] = ()
     initial_sync: bool = False
     # The image's own trees. What one of them leaves out may still be watched for another.
-    trees: tuple[Tree, ...] = ()
+    trees: tuple[SourceTree, ...] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class DockerBuild:
-    context: Tree
+    context: SourceTree
     dockerfile: str
     # None for `dockerfile_contents`.
     dockerfile_path: Path | None = None
@@ -92,26 +91,26 @@ class DockerBuild:
     folder: Path | None = None
 
     @property
-    def trees(self) -> tuple[Tree, ...]:
+    def trees(self) -> tuple[SourceTree, ...]:
         return (self.context,)
 
 
-@frozen
+@dataclass(frozen=True)
 class CustomBuild:
     command: Command
-    deps: tuple[Tree, ...] = ()
+    deps: tuple[SourceTree, ...] = ()
     tag: str = ""
     disable_push: bool = False
     skips_local_docker: bool = False
     outputs_image_ref_to: Path | None = None
 
     @property
-    def trees(self) -> tuple[Tree, ...]:
+    def trees(self) -> tuple[SourceTree, ...]:
         return self.deps
 
 
-@frozen
-class Image(Declared):
+@dataclass(frozen=True)
+class Image(Located):
     name: str
     build: DockerBuild | CustomBuild
     live_update: LiveUpdate = LiveUpdate()
@@ -126,24 +125,24 @@ class Image(Declared):
         return parse_reference(self.name) or Reference(self.name, "")
 
     @property
-    def trees(self) -> tuple[Tree, ...]:
+    def trees(self) -> tuple[SourceTree, ...]:
         return self.build.trees
 
 
-@frozen
+@dataclass(frozen=True)
 class Registry:
     host: str
     host_from_cluster: str = ""
     single_name: str = ""
 
 
-@frozen
+@dataclass(frozen=True)
 class WorkloadKind:
     selector: Selector
     pod_readiness: str = ""
 
 
-@frozen
+@dataclass(frozen=True)
 class Images:
     all: tuple[Image, ...] = ()
     registry: Registry | None = None
@@ -164,7 +163,7 @@ class Images:
         earlier = {each.name: each for base in image.bases for each in self.chain(base)}
         return (*earlier.values(), image)
 
-    def uses(self, manifest: Manifest) -> Iterator[tuple[Place, Image]]:
+    def uses(self, manifest: Manifest) -> Iterator[tuple[ImageField, Image]]:
         for place in places_in(manifest, self.locators) if self.all else ():
             image = self.matching(place.written)
             if image and (place.kind != "env" or image.match_in_env_vars):
@@ -182,7 +181,7 @@ class Images:
         return next(filter(None, said), "")
 
 
-@frozen
+@dataclass(frozen=True)
 class ImageState:
     phase: Literal["building", "ready", "failed"] = "building"
     pending: bool = False

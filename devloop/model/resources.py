@@ -1,7 +1,7 @@
 """Resources: the named units that are deployed, shown and triggered."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -9,12 +9,11 @@ from devloop.diagnostics import Span
 from devloop.diagnostics.call_site import CallSite
 from devloop.manifests.objects import ObjectId
 from devloop.model.command import Command
-from devloop.model.frozen import frozen
 
 UNCATEGORIZED = "uncategorized"
 
 
-@frozen
+@dataclass(frozen=True)
 class PortForward:
     _starlark_type = "port_forward"
 
@@ -29,7 +28,7 @@ class PortForward:
         return f"http://{self.host or 'localhost'}:{self.local_port}/{self.link_path.lstrip('/')}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Link:
     _starlark_type = "struct"
 
@@ -37,23 +36,23 @@ class Link:
     name: str = ""
 
 
-@frozen
+@dataclass(frozen=True)
 class ExecAction:
     command: Command
 
 
-@frozen
+@dataclass(frozen=True)
 class TCPSocketAction:
     port: int
     host: str
 
 
-@frozen
+@dataclass(frozen=True)
 class HTTPGetAction:
     url: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Probe:
     action: ExecAction | HTTPGetAction | TCPSocketAction
     initial_delay: int
@@ -63,7 +62,7 @@ class Probe:
     failure_threshold: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Task:
     """What a local_resource or k8s_custom_deploy runs, and the files that make it run again."""
 
@@ -77,7 +76,7 @@ class Task:
     delete: Command | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Resource:
     name: str
     site: CallSite | None = field(default=None, compare=False)
@@ -102,7 +101,7 @@ class Resource:
         return self.site.argument(argument, position) if self.site else None
 
 
-@frozen
+@dataclass(frozen=True)
 class Limits:
     """ci_settings(), in seconds. 0 is no limit."""
 

@@ -1,17 +1,15 @@
 """What the command line decided."""
 
 import os
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from devloop.model.frozen import frozen
 
 
 def offline_by_environment() -> bool:
     return os.environ.get("DEVLOOP_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
-@frozen
+@dataclass(frozen=True)
 class Settings:
     devfile: Path
     command: str = "render"

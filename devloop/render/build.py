@@ -10,11 +10,11 @@ from devloop.diagnostics import Diagnostic, Problem
 from devloop.manifests.yaml_file import YamlFile
 from devloop.process import Finished, Scope
 from devloop.render.cache import key_of
+from devloop.render.renderer import Renderer
 from devloop.render.scan.tree import Tree
 from devloop.render.source import Call
 from devloop.render.staging import Dropped, needs_stage, staged
 from devloop.render.versions.needs import detect
-from devloop.render.workshop import Workshop
 from devloop.toolchain.binary import Binary, identity_of
 from devloop.toolchain.versions import Range
 from devloop.watch.state import State
@@ -39,7 +39,7 @@ class Build:
     binary: Binary
     flags: tuple[str, ...]
     call: Call
-    workshop: Workshop
+    renderer: Renderer
     dropped: Dropped = field(default_factory=dict)
 
     @cached_property
@@ -68,7 +68,7 @@ class Build:
         return key_of([self.recipe, self.dropped, *self.digests, *self.digests.values()])
 
     def known(self) -> Finished | None:
-        return self.workshop.cache.get(self.key, disk=self.is_pure)
+        return self.renderer.cache.get(self.key, disk=self.is_pure)
 
     def run(self, scope: Scope) -> Finished:
         return self.known() or self.run_kustomize(scope)
@@ -78,11 +78,11 @@ class Build:
         return Render(file, finished.stderr, spliced)
 
     def keep(self, finished: Finished) -> None:
-        cache, key = self.workshop.cache, self.key
+        cache, key = self.renderer.cache, self.key
         cache.remember(key, finished)
         if self.is_pure and not cache.has_stored(key):
             purpose = ("store", self.recipe, *self.dropped.items())
-            self.workshop.chores[purpose] = lambda _: cache.store(key, finished)
+            self.renderer.chores[purpose] = lambda _: cache.store(key, finished)
 
     def run_kustomize(self, scope: Scope, *, idle: bool = False) -> Finished:
         try:
@@ -99,4 +99,4 @@ class Build:
     def _run_at(self, root: str, scope: Scope, idle: bool) -> Finished:
         verb = "kustomize" if self.binary.tool == "kubectl" else "build"
         argv = [str(self.binary.path), verb, *self.flags, root]
-        return self.workshop.run(argv, scope, self.call.folder, self.call.env, idle=idle)
+        return self.renderer.run(argv, scope, self.call.folder, self.call.env, idle=idle)

@@ -7,10 +7,10 @@ from pathlib import Path
 from packaging.version import Version
 
 from devloop.diagnostics import Diagnostic, Problem
+from devloop.render.renderer import Renderer
 from devloop.render.scan.tree import Tree
 from devloop.render.source import Attempt, Call
 from devloop.render.versions.needs import bug_needs, differences, field_needs, floor
-from devloop.render.workshop import Workshop
 from devloop.toolchain import releases
 from devloop.toolchain.announce import announcements, install_command, mismatch
 from devloop.toolchain.binary import Binary
@@ -21,16 +21,16 @@ from devloop.toolchain.versions import Range
 _KNOWS_HELM_4 = Range(">=5.8.1")
 
 
-def choose(request: Request, call: Call, attempt: Attempt, workshop: Workshop) -> Choice:
-    choice = attempt.choice = workshop.toolbox.choose(request, attempt.scope, call.env)
+def choose(request: Request, call: Call, attempt: Attempt, renderer: Renderer) -> Choice:
+    choice = attempt.choice = renderer.toolbox.choose(request, attempt.scope, call.env)
     attempt.inputs.add_programs(choice.looked_at)
     return choice
 
 
-def announce(choice: Choice, call: Call, attempt: Attempt, workshop: Workshop) -> None:
+def announce(choice: Choice, call: Call, attempt: Attempt, renderer: Renderer) -> None:
     if not choice.binary:
         raise Problem(mismatch(choice, call.site.span()))
-    attempt.notes += announcements(choice, workshop.toolbox, call.site.span())
+    attempt.notes += announcements(choice, renderer.toolbox, call.site.span())
 
 
 def choose_kustomize(
@@ -39,23 +39,23 @@ def choose_kustomize(
     flags: tuple[str, ...],
     call: Call,
     attempt: Attempt,
-    workshop: Workshop,
+    renderer: Renderer,
 ) -> Choice:
     """Raises Problem if there is no binary worth trying."""
     needs = [*request.needs, *field_needs(tree)]
     while True:
-        choice = choose(replace(request, needs=tuple(needs)), call, attempt, workshop)
+        choice = choose(replace(request, needs=tuple(needs)), call, attempt, renderer)
         # Bugs are looked for only in a binary that would otherwise win: it takes a deeper read.
         bugs = []
         if binary := choice.binary:
             bugs = bug_needs(tree, binary) + _helm_need(
-                tree, binary, flags, call, attempt, workshop
+                tree, binary, flags, call, attempt, renderer
             )
         if all(bug in needs for bug in bugs):
             break
         needs += [bug for bug in bugs if bug not in needs]
     try:
-        announce(choice, call, attempt, workshop)
+        announce(choice, call, attempt, renderer)
     except Problem as problem:
         raise Problem(_with_effects(problem.diagnostic, tree, choice)) from None
     return choice
@@ -97,7 +97,7 @@ def bug_diagnostic(choice: Choice, need: Need) -> Diagnostic:
 
 
 def _helm_need(
-    tree: Tree, binary: Binary, flags: tuple[str, ...], call: Call, attempt: Attempt, shop: Workshop
+    tree: Tree, binary: Binary, flags: tuple[str, ...], call: Call, attempt: Attempt, shop: Renderer
 ) -> list[Need]:
     charts = tree.select("helmCharts") if tree.runs_programs else []
     if not charts or not any(flag.startswith("--enable-helm") for flag in flags):

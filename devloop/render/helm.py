@@ -14,10 +14,10 @@ from devloop.process import in_thread
 from devloop.render.choosing import announce, choose
 from devloop.render.helm_values import learn_values
 from devloop.render.missing import unreadable
+from devloop.render.renderer import Renderer
 from devloop.render.scan.tree import yaml_file
 from devloop.render.source import Attempt, Call, Output, Source
 from devloop.render.templates import locate_in_templates
-from devloop.render.workshop import Workshop
 from devloop.toolchain.choice import Request
 from devloop.watch.state import look
 
@@ -45,9 +45,9 @@ class HelmOptions:
 
 
 class HelmSource(Source):
-    def __init__(self, call: Call, options: HelmOptions, workshop: Workshop) -> None:
+    def __init__(self, call: Call, options: HelmOptions, renderer: Renderer) -> None:
         super().__init__(call)
-        self.options, self.workshop = options, workshop
+        self.options, self.renderer = options, renderer
         self.title = f"helm {relative(options.chart)}"
         self._templates: dict[ObjectId, list[Path]] = {}
 
@@ -60,8 +60,8 @@ class HelmSource(Source):
             if (state := attempt.inputs.add(path)).kind != "file":
                 span = call.site.argument(argument, 0 if argument == "paths" else 3)
                 raise Problem(unreadable(path, state, span))
-        choice = choose(options.request, call, attempt, self.workshop)
-        announce(choice, call, attempt, self.workshop)
+        choice = choose(options.request, call, attempt, self.renderer)
+        announce(choice, call, attempt, self.renderer)
         assert choice.binary
         argv = [str(choice.binary.path), *options.arguments()]
         # Twice, side by side, since only a second render shows which values are generated.
@@ -72,7 +72,7 @@ class HelmSource(Source):
 
     def _template(self, argv: list[str], attempt: Attempt) -> YamlFile:
         options, call = self.options, self.call
-        finished = self.workshop.run(argv, attempt.scope, call.folder, call.env)
+        finished = self.renderer.run(argv, attempt.scope, call.folder, call.env)
         if finished.code:
             from devloop.render.failures.helm import explain_helm
 

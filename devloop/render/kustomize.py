@@ -14,6 +14,7 @@ from devloop.process import Finished, Scope
 from devloop.render import warnings
 from devloop.render.build import Build, Render
 from devloop.render.choosing import choose_kustomize, version_notes
+from devloop.render.renderer import Renderer
 from devloop.render.repairs import preprocessed, repairs
 from devloop.render.reuse import Result
 from devloop.render.scan.locate import definitions, locate, name_span
@@ -24,7 +25,6 @@ from devloop.render.slices.slicer import slicer_for
 from devloop.render.source import Attempt, Call, Output, Source
 from devloop.render.templates import locate_in_templates
 from devloop.render.versions.production import Target, skew
-from devloop.render.workshop import Workshop
 from devloop.toolchain.choice import Choice, Request
 from devloop.watch.state import State
 
@@ -41,9 +41,9 @@ class Options:
 
 
 class KustomizeSource(Source):
-    def __init__(self, call: Call, options: Options, workshop: Workshop) -> None:
+    def __init__(self, call: Call, options: Options, renderer: Renderer) -> None:
         super().__init__(call)
-        self.options, self.workshop = options, workshop
+        self.options, self.renderer = options, renderer
         self.title = f"kustomize {relative(options.path)}"
         self.tree: Tree | None = None
         self._seen_to_change: set[Path] = set()
@@ -74,7 +74,7 @@ class KustomizeSource(Source):
             raise Problem(no_kustomization(tree, options.path, site.argument("paths", 0)))
 
         choice = choose_kustomize(
-            tree, options.request, options.flags, self.call, attempt, self.workshop
+            tree, options.request, options.flags, self.call, attempt, self.renderer
         )
         binary = choice.binary
         assert binary
@@ -83,7 +83,7 @@ class KustomizeSource(Source):
         attempt.notes += notes if options.repair else []
 
         states = attempt.inputs.in_trees | tree.states
-        build = Build(tree, states, edits, binary, options.flags, self.call, self.workshop)
+        build = Build(tree, states, edits, binary, options.flags, self.call, self.renderer)
         render = self._render(build, choice, attempt)
 
         attempt.notes += version_notes(choice)
@@ -99,10 +99,10 @@ class KustomizeSource(Source):
                 tree, self._checked(build.run_kustomize(attempt.scope), build, choice).file
             )
             output = replace(output, twins=differences(output.manifests, second.manifests))
-        if self.workshop.cache.enabled and not (options.preprocess or tree.unkeyed or tree.opaque):
+        if self.renderer.cache.enabled and not (options.preprocess or tree.unkeyed or tree.opaque):
             result = Result(self._given, tree, output, attempt)
             attempt.once_accepted.append(
-                lambda: self.workshop.results.update({options.path: result})
+                lambda: self.renderer.results.update({options.path: result})
             )
         return output
 
@@ -119,8 +119,8 @@ class KustomizeSource(Source):
         return (self.options, self.call.folder, self.call.env, site.code.co_filename, site)
 
     def _take_over(self) -> bool:
-        last = self.workshop.results.get(self.options.path)
-        if self.tree or self.workshop.has_been_wrong or not last or last.given != self._given:
+        last = self.renderer.results.get(self.options.path)
+        if self.tree or self.renderer.has_been_wrong or not last or last.given != self._given:
             return False
         if (inputs := last.inputs_if_unchanged()) is None:
             return False
@@ -154,9 +154,9 @@ class KustomizeSource(Source):
         return build.render_of(finished)
 
     def _scan(self, attempt: Attempt) -> Tree:
-        path, preprocess, workshop = self.options.path, self.options.preprocess, self.workshop
-        reusable = workshop.cache.enabled and not preprocess
-        last = workshop.trees.get(path) if reusable else None
+        path, preprocess, renderer = self.options.path, self.options.preprocess, self.renderer
+        reusable = renderer.cache.enabled and not preprocess
+        last = renderer.trees.get(path) if reusable else None
         presumed, self._presumed = self._presumed, {}
         tree = last and refreshed(last, attempt.inputs, presumed)
         if tree is None:
@@ -164,13 +164,13 @@ class KustomizeSource(Source):
             around = Surroundings(
                 attempt.inputs,
                 env,
-                lambda url, role, place: workshop.remotes.fetch(url, role, place, scope, env),
+                lambda url, role, place: renderer.remotes.fetch(url, role, place, scope, env),
                 self.call.ignore,
                 preprocess,
             )
             tree = scan(path, around)
         if reusable:
-            workshop.trees[path] = tree
+            renderer.trees[path] = tree
         return tree
 
 

@@ -112,6 +112,10 @@ class Inputs:
             for path, state in list(self.files.items())
         )
 
+    def existed(self, path: Path) -> bool:
+        state = self.files.get(path) or self.in_trees.get(path)
+        return state is not None and state.kind != "absent"
+
     def states(self) -> dict[Path, State]:
         return self.in_trees | self.files
 

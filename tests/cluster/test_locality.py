@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from devloop.cluster.kubeconfig import read_context
+from devloop.cluster.contexts.kubeconfig import read_context
 
 LOOPBACK, PRIVATE, REMOTE = (
     f"https://{host}:6443" for host in ("127.0.0.1", "192.168.49.2", "203.0.113.7")

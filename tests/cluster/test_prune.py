@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from devloop.cluster.pruner import GRACE
+from devloop.cluster.apply.pruner import GRACE
 from tests.support.project import eventually
 from tests.support.samples import APP, CLAIM, DEPLOYMENT, NO_WAIT, config_map, crd, thing
 

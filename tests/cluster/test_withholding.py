@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from devloop.cluster.pruner import GRACE
+from devloop.cluster.apply.pruner import GRACE
 from tests.support.project import eventually, objects_of
 from tests.support.samples import CLAIM, DEPLOYMENT, JOB, NO_WAIT, config_map, crd, secret, thing
 

@@ -1,6 +1,6 @@
 import pytest
 
-from devloop.config.builtins.images import unused_image_warnings
+from devloop.devfile.builtins.images import unused_image_warnings
 from devloop.diagnostics import Problem
 from devloop.images.inject import Injector
 from devloop.manifests.objects import Manifest, dig, split

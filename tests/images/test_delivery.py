@@ -10,10 +10,10 @@ from devloop.diagnostics import Problem
 from devloop.images.delivery import choose_delivery
 from devloop.model.command import Command
 from devloop.model.destination import Destination, Product
-from devloop.model.images import CustomBuild, DockerBuild, Image, Registry, Tree
+from devloop.model.images import CustomBuild, DockerBuild, Image, Registry, SourceTree
 from tests.support.images import declare, in_event_loop, keeping
 
-IMAGE = Image("team/web", DockerBuild(Tree(Path()), "FROM scratch"))
+IMAGE = Image("team/web", DockerBuild(SourceTree(Path()), "FROM scratch"))
 CUSTOM = CustomBuild(Command(("true",), Path()))
 PUSH = "docker push"
 

@@ -4,7 +4,7 @@ import pytest
 
 from devloop.images.dockerfile import images_named, with_bases
 from devloop.images.failures import explain_build
-from devloop.model.images import DockerBuild, Image, Tree
+from devloop.model.images import DockerBuild, Image, SourceTree
 
 DOCKERFILE = """\
 ARG BASE=old
@@ -18,7 +18,7 @@ from \\
 COPY --from=tools /a /b
 RUN --mount=type=bind,from=data,target=/d make
 """
-BUILD = DockerBuild(Tree(Path("web")), DOCKERFILE, Path("Dockerfile"), (("BASE", "base"),))
+BUILD = DockerBuild(SourceTree(Path("web")), DOCKERFILE, Path("Dockerfile"), (("BASE", "base"),))
 IMAGE = Image("team/web", BUILD)
 
 

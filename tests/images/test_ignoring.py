@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from devloop.images.context import copied_context
+from devloop.images.files import BuildReading
 from devloop.images.sync import sync_for
-from devloop.loop.image_files import BuildReading
 from devloop.model.ignore_rules import rules_in_file
 from devloop.model.settings import Settings
 from tests.support.images import declare

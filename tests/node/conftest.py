@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from devloop.cluster.kubeconfig import listed_files, read_context
+from devloop.cluster.contexts.kubeconfig import listed_files, read_context
 from devloop.model.destination import Destination
 
 

@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from devloop.diagnostics import Problem
-from devloop.loop.image_files import BuildReading
+from devloop.images.files import BuildReading
 from devloop.model.ignore_rules import rules_of
 from tests.support.images import declare, in_event_loop, keeping
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from devloop.config.load import Load
-from devloop.config.session import Session
+from devloop.devfile.load import Load
+from devloop.devfile.session import Session
 from devloop.model.settings import Settings
 from tests.support.binaries import binary
 

@@ -7,11 +7,11 @@ import textwrap
 import time
 
 from devloop import api
-from devloop.config.builtins.images import declared_images
-from devloop.config.context import Context, active
-from devloop.config.session import Session
+from devloop.devfile.builtins.images import declared_images
+from devloop.devfile.context import Context, active
+from devloop.devfile.session import Session
+from devloop.images.keeper import ImageKeeper
 from devloop.loop.board import Board
-from devloop.loop.images import ImageKeeper
 from devloop.manifests.objects import Manifest
 from devloop.model.events import Reported, Resolved
 from devloop.model.settings import Settings
@@ -60,7 +60,7 @@ class Kept:
     def __init__(self, project, use_cache):
         self.lines, self.standing = [], []
         self.keeper = ImageKeeper(
-            project.root, Board(self._emit), self._log, lambda: None, use_cache
+            project.root, Board(self._emit).set, self._log, lambda: None, use_cache
         )
 
     def _emit(self, event):

@@ -8,7 +8,7 @@ from watchdog import events
 from watchdog.observers.api import BaseObserver
 
 from devloop.loop.board import Board
-from devloop.loop.changes import Changes
+from devloop.watch.changes import Changes
 from devloop.watch.inputs import Inputs
 from devloop.watch.patterns import ignoring
 from devloop.watch.plan import plan
@@ -68,7 +68,7 @@ def test_out_of_watches_it_says_so_and_polls(project, monkeypatch, golden):
     inputs.add(project / "a")
 
     async def scenario():
-        changes = Changes(project.root, Board(seen.append), lambda: [inputs])
+        changes = Changes(project.root, Board(seen.append).set, lambda: [inputs])
         changes.rewatch()
         while not seen:
             await changes.wait()

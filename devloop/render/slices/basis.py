@@ -46,7 +46,7 @@ class Basis:
 
     @classmethod
     def load(cls, build: Build, tree_key: str) -> "Basis | None":
-        cache = build.workshop.cache
+        cache = build.renderer.cache
         record = cache.read(key_of(["basis", tree_key]))
         if not record or not (output := cache.read(record.stderr)):
             return None

@@ -22,16 +22,16 @@ _UNDERSTOOD = Range(">=5.0.0")
 
 def slicer_for(build: Build) -> "Slicer | None":
     """None for a tree that is always built whole."""
-    workshop = build.workshop
+    renderer = build.renderer
     is_known = build.is_pure and not build.tree.opaque and build.binary.surely_is(_UNDERSTOOD)
-    if not workshop.cache.enabled or not is_known:
+    if not renderer.cache.enabled or not is_known:
         return None
     key = key_of([build.recipe, *sorted(build.edits)])
-    if key not in workshop.slicers:
+    if key not in renderer.slicers:
         if milliseconds(build.tree.files.values()) < LEAST_SAVING:
             return None
-        workshop.slicers[key] = Slicer(key)
-    return workshop.slicers[key]
+        renderer.slicers[key] = Slicer(key)
+    return renderer.slicers[key]
 
 
 class Slicer:
@@ -43,7 +43,7 @@ class Slicer:
 
     def render(self, build: Build, scope: Scope) -> Render | None:
         """None where only a whole build will do."""
-        if self._was_wrong or build.workshop.cache.read(_distrust(build)):
+        if self._was_wrong or build.renderer.cache.read(_distrust(build)):
             return None
         last = self._last
         basis, splicer = last or (Basis.load(build, self._key), None)
@@ -63,13 +63,13 @@ class Slicer:
             return None
 
     def accept(self, build: Build, render: Render) -> None:
-        workshop, basis = build.workshop, Basis.of(build, render)
+        renderer, basis = build.renderer, Basis.of(build, render)
         last, splicer = self._last or (None, None)
         is_same_layout = render.spliced or (last and last.key == basis.key)
         self._last = (basis, splicer if is_same_layout else None)
-        workshop.chores[self] = lambda _: basis.store(workshop.cache, self._key)
+        renderer.chores[self] = lambda _: basis.store(renderer.cache, self._key)
         check = self._check if render.spliced else self._prepare
-        workshop.checks[self] = partial(check, basis, build)
+        renderer.checks[self] = partial(check, basis, build)
 
     def notes(self, build: Build, call: Span) -> list[Diagnostic]:
         if not self._was_wrong:
@@ -88,23 +88,23 @@ class Slicer:
         from devloop.render.slices.splice import Splicer
 
         last = self._last
-        if last and last[0] is basis and not build.workshop.cache.read(_distrust(build)):
+        if last and last[0] is basis and not build.renderer.cache.read(_distrust(build)):
             splicer = last[1] or Splicer(build.tree)
             if self._last is last:
                 self._last = (basis, splicer)
             splicer.prepare(basis, build, scope)
 
     def _check(self, basis: Basis, build: Build, scope: Scope) -> None:
-        workshop = build.workshop
+        renderer = build.renderer
         whole = _undisturbed_build(build, scope)
         if whole is None or whole.code < 0:
             return
         if not whole.code:
             build.keep(whole)
         if whole.code or whole.stdout != basis.render.file.data:
-            self._was_wrong = workshop.has_been_wrong = True
-            workshop.cache.store(_distrust(build), Finished(0, b"", ""))
-            workshop.retracted.set()
+            self._was_wrong = renderer.has_been_wrong = True
+            renderer.cache.store(_distrust(build), Finished(0, b"", ""))
+            renderer.on_retraction()
 
 
 def _undisturbed_build(build: Build, scope: Scope) -> Finished | None:

@@ -115,7 +115,7 @@ class Splicer:
 
     def _candidates(self, build: Build, edited: Iterable[Path]) -> Iterator[Cut]:
         for cut in self._cutter.cuts(edited):
-            if cut.key not in self._unlike and not build.workshop.cache.read(_unlike(build, cut)):
+            if cut.key not in self._unlike and not build.renderer.cache.read(_unlike(build, cut)):
                 yield cut
 
     def _match(
@@ -134,8 +134,8 @@ class Splicer:
                 part.keep(finished)
                 return documents
         self._unlike.add(cut.key)
-        key, cache = _unlike(part, cut), part.workshop.cache
-        part.workshop.chores[key] = lambda _: cache.store(key, Finished(0, b"", ""))
+        key, cache = _unlike(part, cut), part.renderer.cache
+        part.renderer.chores[key] = lambda _: cache.store(key, Finished(0, b"", ""))
         return None
 
 

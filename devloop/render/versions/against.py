@@ -40,7 +40,7 @@ def compare(
     pairs = []
     for ours in (source for source in sources if isinstance(source, KustomizeSource)):
         options = replace(ours.options, request=other.request, deployed_by=None, repair=False)
-        pairs.append((ours, KustomizeSource(ours.call, options, ours.workshop)))
+        pairs.append((ours, KustomizeSource(ours.call, options, ours.renderer)))
         pairs[-1][1].start()
     return [_compared(ours, theirs, other, report) for ours, theirs in pairs]
 

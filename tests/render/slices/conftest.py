@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from devloop.config.load import Load
-from devloop.config.session import Session
+from devloop.devfile.load import Load
+from devloop.devfile.session import Session
 from devloop.manifests.objects import join
 from devloop.model.settings import Settings
 from devloop.process import Scope
@@ -31,7 +31,7 @@ class Renderer:
 
     def rest(self):
         self.builds.clear()
-        self.session.workshop.use_idle_time(Scope())
+        self.session.renderer.use_idle_time(Scope())
 
     @property
     def sliced(self):

@@ -171,4 +171,4 @@ def test_the_first_edit_of_a_real_tree_is_sliced(project, renderer, tree, root, 
     assert session.builds == ["slice", "slice"]
     session.rest()
     assert session.builds == ["whole"]
-    assert not session.session.workshop.retracted.is_set()
+    assert not session.session.renderer.has_been_wrong

@@ -1,0 +1,1 @@
+"""A client for the Kubernetes API, and lists that watches keep current."""

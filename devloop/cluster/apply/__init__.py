@@ -1,0 +1,1 @@
+"""Applying objects, the inventory of what was applied, and deletion."""

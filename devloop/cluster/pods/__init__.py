@@ -1,0 +1,1 @@
+"""The pods of a resource: their state, logs and port-forwards."""

@@ -1,0 +1,138 @@
+"""A local port that leads to whichever pod is current. Each connection is a WebSocket to it."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+from wsproto import ConnectionType, WSConnection, events
+from wsproto.utilities import ProtocolError
+
+from devloop.cluster.api.client import PODS, Client
+from devloop.diagnostics import Diagnostic, Report, Span
+from devloop.manifests.objects import Object
+from devloop.model.resources import PortForward
+
+_CHUNK = 2**16
+_DATA = b"\x00"
+_WAIT_FOR_POD = 10.0
+_RETRY_BIND = 1.0
+# The protocol has no half-close, so a client that has stopped sending gets this long for a reply.
+_LINGER = 5.0
+
+
+class Forwarder:
+    def __init__(
+        self, client: Client, forward: PortForward, report: Report, where: Callable[[], Span | None]
+    ) -> None:
+        self._client, self._forward, self._report, self._where = client, forward, report, where
+        self._pod: Object | None = None
+        self._has_pod = asyncio.Event()
+        self._connections: set[asyncio.Task[None]] = set()
+
+    def follow(self, pod: Object | None) -> None:
+        self._pod = pod
+        self._has_pod.set() if pod else self._has_pod.clear()
+
+    async def run(self) -> None:
+        try:
+            with contextlib.closing(await self._bind()):
+                self._report(self, [])
+                await asyncio.Future()
+        finally:
+            self._report(self, [])
+            for task in self._connections:
+                task.cancel()
+
+    async def _bind(self) -> asyncio.Server:
+        host, port = self._forward.host, self._forward.local_port
+        while True:
+            try:
+                return await asyncio.start_server(
+                    self._accept, "127.0.0.1" if host in ("", "localhost") else host, port
+                )
+            except OSError as error:
+                reason = str(error.strerror).rpartition(": ")[2].lower()
+                fix = "free the port or choose another; devloop keeps trying"
+                message = f"cannot forward port {port}: {reason}"
+                self._report(self, [Diagnostic("port-busy", message, self._where(), help=fix)])
+            await asyncio.sleep(_RETRY_BIND)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._serve(reader, writer))
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(OSError, ProtocolError):
+            await asyncio.wait_for(self._has_pod.wait(), _WAIT_FOR_POD)
+            if pod := self._pod:
+                pool = self._client.proxy.pool
+                path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"])
+                target = f"{pool.prefix}{path}/portforward?ports={self._remote_port(pod)}"
+                upstream = await asyncio.open_unix_connection(pool.socket)
+                with contextlib.closing(upstream[1]):
+                    await _Tunnel(reader, writer, *upstream).run(target)
+
+    def _remote_port(self, pod: Object) -> int:
+        """As in Tilt: the local port if a container declares it, else the first one declared."""
+        containers, local = pod["spec"]["containers"], self._forward.local_port
+        declared = [port["containerPort"] for c in containers for port in c.get("ports", [])]
+        return self._forward.container_port or (
+            local if local in declared else [*declared, local][0]
+        )
+
+
+class _Tunnel:
+    def __init__(
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        from_pod: asyncio.StreamReader,
+        to_pod: asyncio.StreamWriter,
+    ) -> None:
+        self._reader, self._writer, self._from_pod, self._to_pod = reader, writer, from_pod, to_pod
+        self._socket = WSConnection(ConnectionType.CLIENT)
+        self._last_received = time.monotonic()
+
+    async def run(self, target: str) -> None:
+        self._send(events.Request("localhost", target, subprotocols=["v4.channel.k8s.io"]))
+        message, greeted, sending = b"", set(), None
+        try:
+            while data := await self._from_pod.read(_CHUNK):
+                self._last_received = time.monotonic()
+                self._socket.receive_data(data)
+                for event in self._socket.events():
+                    if isinstance(event, events.AcceptConnection):
+                        sending = asyncio.create_task(self._pass_up())
+                    elif isinstance(event, events.Ping):
+                        self._send(event.response())
+                    elif not isinstance(event, events.BytesMessage):
+                        return
+                    elif (message := message + bytes(event.data)) and event.message_finished:
+                        # A message starts with its channel, and a channel's first with the port.
+                        channel, payload = (
+                            message[:1],
+                            message[1 if message[:1] in greeted else 3 :],
+                        )
+                        greeted.add(channel)
+                        message = b""
+                        if payload and channel != _DATA:
+                            return  # nothing listens there
+                        self._writer.write(payload)
+                        await self._writer.drain()
+        finally:
+            if sending:
+                sending.cancel()
+
+    async def _pass_up(self) -> None:
+        with contextlib.closing(self._to_pod), contextlib.suppress(OSError, ProtocolError):
+            while data := await self._reader.read(_CHUNK):
+                self._send(events.BytesMessage(_DATA + data))
+                await self._to_pod.drain()
+            self._last_received = time.monotonic()
+            while (left := self._last_received + _LINGER - time.monotonic()) > 0:
+                await asyncio.sleep(left)
+
+    def _send(self, event: events.Event) -> None:
+        self._to_pod.write(self._socket.send(event))

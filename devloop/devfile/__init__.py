@@ -1,0 +1,1 @@
+"""The loader, the Starlark dialect and the builtins. A load yields a frozen Config."""
