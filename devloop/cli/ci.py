@@ -2,14 +2,14 @@
 
 from devloop.cli.invocation import Invocation
 from devloop.cli.running import run_until_stopped
-from devloop.loop.engine import Engine, alongside
+from devloop.engine.engine import running_engine
 from devloop.view.event_text import stamped
 
 
 def run(invocation: Invocation) -> int:
     async def deploy() -> bool:
-        engine = Engine(invocation.session, invocation.view.is_behind)
-        return await alongside(engine, engine.until_ready())
+        async with running_engine(invocation.session, invocation.store) as engine:
+            return await engine.until_ready()
 
     if not run_until_stopped(deploy()):
         return 1

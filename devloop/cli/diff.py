@@ -4,7 +4,7 @@ from devloop.cli.invocation import Invocation, UsageError
 from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
 from devloop.diagnostics import Diagnostic
-from devloop.loop.errands import diff_with_cluster
+from devloop.engine.one_off import diff_with_cluster
 from devloop.render.versions.against import compare, other_side
 
 
@@ -26,11 +26,13 @@ def run(invocation: Invocation) -> int:
     if other:
         results = compare(load.sources, other, invocation.report)
     else:
-        result, problems = run_until_stopped(diff_with_cluster(invocation.session, outcome.config))
+        result, problems = run_until_stopped(
+            diff_with_cluster(invocation.session, outcome.config, invocation.store.report)
+        )
         invocation.report(problems)
         results = [result]
     for result in results:
-        invocation.result.emit(result)
+        invocation.show_result(result)
     if any(result.failed for result in results):
         return 2
     return int(any(result.changes for result in results))

@@ -8,9 +8,8 @@ from devloop import __version__
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
-from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.loop.errands import server_version
+from devloop.engine.one_off import server_version
 from devloop.process import Scope
 from devloop.toolchain import managed, releases
 from devloop.toolchain.binary import Prober, Unusable
@@ -41,19 +40,25 @@ def run(invocation: Invocation) -> int:
             lines += [[(f"    {row}", "")] for row in choice.table()]
     view.print([*lines, *([[("  none needs a tool", "")]] if len(lines) == 1 else []), []])
     view.print(
-        [[("Cluster", "bold")], [(f"  {_cluster(session, load.context.allowed_contexts)}", "")], []]
+        [
+            [("Cluster", "bold")],
+            [(f"  {_cluster(invocation, load.context.allowed_contexts)}", "")],
+            [],
+        ]
     )
     troubles = [found for found in outcome.diagnostics if not _only_needs_download(found)]
     invocation.report(troubles)
     return int(any(found.severity == "error" for found in troubles))
 
 
-def _cluster(session: Session, allowed: set[str]) -> str:
+def _cluster(invocation: Invocation, allowed: set[str]) -> str:
+    session = invocation.session
     context = session.kube
     if refusal := context.refusal(allowed):
         return ": ".join([f"{refusal.message}, so nothing would be applied", *refusal.notes])
     try:
-        state = f"Kubernetes {run_until_stopped(server_version(session))}"
+        version = run_until_stopped(server_version(session, invocation.store.report))
+        state = f"Kubernetes {version}"
     except Problem as problem:
         state = ": ".join([problem.diagnostic.message, *problem.diagnostic.notes[:1]])
     return f"context {context.name}, default namespace {context.namespace}: {state}"

@@ -3,7 +3,7 @@
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
-from devloop.loop.teardown import take_down
+from devloop.engine.teardown import take_down
 
 
 def run(invocation: Invocation) -> int:
@@ -11,6 +11,8 @@ def run(invocation: Invocation) -> int:
     if outcome.config is None:
         invocation.report(outcome.diagnostics)
         return 1
-    problems = run_until_stopped(take_down(invocation.session, outcome.config))
+    problems = run_until_stopped(
+        take_down(invocation.session, outcome.config, invocation.store.report)
+    )
     invocation.report(problems)
     return int(any(problem.severity == "error" for problem in problems))

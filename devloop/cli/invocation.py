@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, TextIO
 
 from devloop.cli.streams import PrivateCopy
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.model.events import Reported
+from devloop.engine.store import Store
+from devloop.model.events import Event, Reported
 from devloop.model.settings import Settings, offline_by_environment
 from devloop.process.descriptors import own_descriptor, resolve_to_descriptor
 from devloop.view.base import LogWriter, View
@@ -42,13 +43,17 @@ class Invocation:
         self._is_on_terminal = self.stdout.isatty()
         os.dup2(2, 1)
         has_result = arguments.command in _RESULT_ON_STDOUT
-        self.view = self._view_on(self._stderr if has_result else self.stdout)
-        self._printed = sys.stdout = sys.stderr = LogWriter(self.view)
+        self.store, self._result_store = Store(), Store() if has_result else None
+        self.view = self._view_on(self._stderr if has_result else self.stdout, self.store)
+        self._printed = sys.stdout = sys.stderr = LogWriter(self.store.publish)
 
     @cached_property
     def result(self) -> View:
         """The view on stdout."""
-        return self.view if self.view.file is self.stdout else self._view_on(self.stdout)
+        return self._view_on(self.stdout, self._result_store) if self._result_store else self.view
+
+    def show_result(self, event: Event) -> None:
+        self.result.store.publish(event)
 
     @cached_property
     def session(self) -> "Session":
@@ -76,26 +81,37 @@ class Invocation:
             os.environ["KUBECONFIG"] = os.pathsep.join(map(os.path.abspath, paths))
         os.chdir(devfile.parent)
         os.environ["PWD"] = str(devfile.parent)
-        return Session(settings, self.view.emit)
+        return Session(settings, self.store.publish)
 
     def report(self, diagnostics: Iterable[Diagnostic]) -> None:
         for diagnostic in diagnostics:
-            self.view.emit(Reported(diagnostic))
+            self.store.publish(Reported(diagnostic))
 
     def fail(self, diagnostic: Diagnostic) -> None:
         if not self.arguments.json and self.view.file is not self._stderr:
-            self.view.close()
-            self.view = self._view_on(self._stderr, live=False)
+            self.view.finish()
+            self.view = self._view_on(self._stderr, self.store, live=False)
         self.report([diagnostic])
 
     def save_caches(self) -> None:
         if "session" in vars(self):
             self.session.renderer.save_caches()
+        self.finish_output()
+
+    def finish_output(self) -> None:
+        """It may wait for a pager, so signals must still be heeded."""
+        self._printed.close()
+        for view in self._views:
+            view.finish()
+
+    @property
+    def _views(self) -> set[View]:
+        return {self.view, vars(self).get("result", self.view)}
 
     def close(self) -> None:
         self._printed.close()
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-        for view in {self.view, vars(self).get("result", self.view)}:
+        for view in self._views:
             view.close()
 
     def report_lost_output(self) -> bool:
@@ -105,8 +121,8 @@ class Invocation:
             return False
         message = f"cannot write to stdout: {failure.strerror}"
         fix = "check the file that it is redirected to, and the disk"
-        view = self._view_on(self._stderr, live=False)
-        view.emit(Reported(Diagnostic("output-refused", message, help=fix)))
+        view = self._view_on(self._stderr, self.store, live=False)
+        self.store.publish(Reported(Diagnostic("output-refused", message, help=fix)))
         view.close()
         return True
 
@@ -138,15 +154,15 @@ class Invocation:
         fix = "run `devloop init` to write one, or name one with -f"
         raise Problem(Diagnostic("no-devfile", message, help=fix))
 
-    def _view_on(self, file: TextIO, live: bool = True) -> View:
+    def _view_on(self, file: TextIO, store: Store, live: bool = True) -> View:
         if self.arguments.json:
             from devloop.view.json_lines import JsonView
 
-            return JsonView(file)
+            return JsonView(file, store)
         if file.isatty() and not self.arguments.stream and os.environ.get("TERM") != "dumb":
             from devloop.view.terminal import TerminalView
 
-            return TerminalView(file, live=live and self.arguments.command == "up")
+            return TerminalView(file, store, live=live and self.arguments.command == "up")
         from devloop.view.plain import PlainView
 
-        return PlainView(file)
+        return PlainView(file, store)

@@ -16,7 +16,7 @@ def run(invocation: Invocation) -> int:
     if output := invocation.session.settings.output:
         write_output(output, load, outcome.config)
     else:
-        invocation.view.close()  # on one terminal, the diagnostics come first
+        invocation.view.finish()  # on one terminal, the diagnostics come first
         invocation.stdout.write(join(outcome.config.manifests))
         invocation.stdout.flush()
     gc.freeze()  # exit need not search all the parsed objects for cycles

@@ -51,7 +51,7 @@ def _install(invocation: Invocation, tool: str, wanted: Range | None) -> str:
     try:
         if invocation.offline:
             raise DownloadFailed("downloads are turned off by --offline")
-        path, source = install(tool, versions, Scope(), os.environ, invocation.view.emit)
+        path, source = install(tool, versions, Scope(), os.environ, invocation.store.publish)
     except DownloadFailed as error:
         fix = f"check the network, or set DEVLOOP_{tool.upper()}_MIRROR to a mirror of the releases"
         failed = Diagnostic(

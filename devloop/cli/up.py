@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from devloop.cli.invocation import Invocation
 from devloop.cli.running import run_until_stopped
-from devloop.loop.engine import Engine, alongside
+from devloop.engine import commands
+from devloop.engine.engine import running_engine
 from devloop.view.consent import ConsentPrompt
 from devloop.view.keys import reading_keys
 from devloop.view.terminal import TerminalView
@@ -16,17 +17,21 @@ def run(invocation: Invocation) -> int:
 
 
 async def _up(invocation: Invocation) -> int:
-    view, quit_pressed = invocation.view, asyncio.Event()
-    engine = Engine(invocation.session, view.is_behind)
-    prompt = ConsentPrompt(view, engine.confirm)
+    view, store, quit_pressed = invocation.view, invocation.store, asyncio.Event()
+
+    def send(command: commands.Command) -> None:
+        if refusal := engine.execute(command).refusal:
+            view.print([[(refusal, "dim")]])
+
+    prompt = ConsentPrompt(view, lambda items: send(commands.Confirm(items)))
     actions: dict[str, Callable[[], object]] = {
-        "r": engine.render_again,
-        "R": engine.recreate,
-        "D": lambda: prompt.ask(engine.withheld),
+        "r": lambda: send(commands.Reload()),
+        "R": lambda: send(commands.Recreate()),
+        "D": lambda: prompt.ask(store.state.withheld),
         "q": quit_pressed.set,
     }
     if isinstance(view, TerminalView):
-        actions |= view.actions(engine.trigger)
+        actions |= view.actions(lambda name: send(commands.Trigger(name)))
 
     def on_key(key: str) -> None:
         if prompt.is_open:
@@ -34,6 +39,7 @@ async def _up(invocation: Invocation) -> int:
         elif key in actions:
             actions[key]()
 
-    with reading_keys(on_key):
-        await alongside(engine, quit_pressed.wait())
+    async with running_engine(invocation.session, store) as engine:
+        with reading_keys(on_key):
+            await quit_pressed.wait()
     return 0

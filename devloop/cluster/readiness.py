@@ -1,7 +1,8 @@
-"""Whether a workload has done what its spec asks."""
+"""Whether an object has done what its spec asks, by the conventions of kstatus."""
 
 from typing import Literal, NamedTuple
 
+from devloop.manifests.kinds import is_custom
 from devloop.manifests.objects import Object, ObjectId, dig
 from devloop.manifests.workloads import is_workload
 
@@ -13,7 +14,8 @@ class Readiness(NamedTuple):
 
 def condition(live: Object, name: str) -> Object:
     conditions = dig(live, "status", "conditions") or []
-    return next((found for found in conditions if found.get("type") == name), {})
+    named = (found for found in conditions if dig(found, "type") == name)
+    return next(named, {}) if isinstance(conditions, list) else {}
 
 
 def holds(live: Object, name: str) -> bool:
@@ -31,7 +33,14 @@ def is_observed(live: Object) -> bool:
     return bool(observed >= live["metadata"].get("generation", 0))
 
 
+def has_readiness(key: ObjectId) -> bool:
+    """Other objects are ready once they exist."""
+    return is_workload(key) or is_custom(key)
+
+
 def readiness(key: ObjectId, live: Object) -> Readiness:
+    if is_custom(key):
+        return _by_conditions(key, live)
     status = live.get("status") or {}
     if not is_workload(key) or key.kind in ("CronJob", "PodTemplate"):
         return Readiness("ready")
@@ -73,3 +82,23 @@ def readiness(key: ObjectId, live: Object) -> Readiness:
     return Readiness(
         "starting", f"{max(min(updated, ready - (total - updated)), 0)}/{wanted} pods ready"
     )
+
+
+def _by_conditions(key: ObjectId, live: Object) -> Readiness:
+    """A custom resource that says nothing of itself counts as ready."""
+    generation, ready = live["metadata"].get("generation"), condition(live, "Ready")
+    seen = (dig(live, "status", "observedGeneration"), ready.get("observedGeneration"))
+    if any(isinstance(number, int) and number != generation for number in seen):
+        return Readiness("starting", f"{key.kind} {key.name} waits for its controller")
+
+    def because(found: Object, what: str) -> str:
+        said = found.get("message") or found.get("reason") or ready.get("message")
+        return f"{key.kind} {key.name} {what}" + (f": {said}" if said else "")
+
+    if holds(live, "Stalled"):
+        return Readiness("failed", because(condition(live, "Stalled"), "has stalled"))
+    if holds(live, "Reconciling"):
+        return Readiness("starting", because(condition(live, "Reconciling"), "is being reconciled"))
+    if ready and ready.get("status") not in ("True", True):
+        return Readiness("starting", because(ready, "is not ready"))
+    return Readiness("ready")

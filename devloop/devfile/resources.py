@@ -2,15 +2,24 @@
 
 import functools
 import graphlib
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from devloop.devfile import grouping
 from devloop.devfile.builtins.resources import Adjustment, DeclaredResources
 from devloop.diagnostics import Diagnostic, Problem, Span, listing, nearest
 from devloop.manifests.objects import Manifest, ObjectId
-from devloop.model.resources import UNCATEGORIZED, Resource
+from devloop.model.resources import (
+    UNCATEGORIZED,
+    KubernetesSpec,
+    LocalSpec,
+    PodOptions,
+    Resource,
+    Spec,
+)
+
+T = TypeVar("T", Resource, PodOptions)
 
 
 def build_resources(
@@ -21,15 +30,14 @@ def build_resources(
     notes: list[Diagnostic],
 ) -> dict[str, Resource]:
     """Each comes after those that it depends on."""
-    builder = _Builder(declared, objects)
+    builder = _Builder(declared, objects, notes)
     for key, name in zip(
         workloads, grouping.workload_names(workloads, declared.namer), strict=True
     ):
-        builder.add(Resource(name, objects=(key,), manual=declared.manual))
-    for task in declared.tasks:
-        builder.add(
-            task if task.name in declared.own_mode else replace(task, manual=declared.manual)
-        )
+        builder.add(Resource(name, KubernetesSpec((key,)), manual=declared.manual))
+    for resource in declared.commands:
+        has_own_mode = resource.name in declared.own_mode
+        builder.add(resource if has_own_mode else replace(resource, manual=declared.manual))
     for adjustment in declared.adjustments:
         builder.adjust(adjustment)
     builder.place_the_rest(companions)
@@ -59,8 +67,7 @@ def without_objects(resources: dict[str, Resource], keys: Set[ObjectId]) -> dict
     emptied = {name for name, r in resources.items() if r.objects and keys >= set(r.objects)}
     return {
         name: replace(
-            resource,
-            objects=tuple(key for key in resource.objects if key not in keys),
+            _with_objects(resource, [key for key in resource.objects if key not in keys]),
             depends_on=tuple(other for other in resource.depends_on if other not in emptied),
         )
         for name, resource in resources.items()
@@ -69,8 +76,13 @@ def without_objects(resources: dict[str, Resource], keys: Set[ObjectId]) -> dict
 
 
 class _Builder:
-    def __init__(self, declared: DeclaredResources, objects: Mapping[ObjectId, Manifest]) -> None:
-        self._declared = declared
+    def __init__(
+        self,
+        declared: DeclaredResources,
+        objects: Mapping[ObjectId, Manifest],
+        notes: list[Diagnostic],
+    ) -> None:
+        self._declared, self._notes = declared, notes
         self._free = dict.fromkeys(objects)
         self.resources: dict[str, Resource] = {}
 
@@ -91,15 +103,27 @@ class _Builder:
         if call.workload not in (*self.resources, "", UNCATEGORIZED):
             _no_such_resource(call.workload, self.resources, call.site.argument("workload", 0))
         resource = self.resources.pop(call.workload, fresh)
-        where = functools.partial(call.site.argument, "objects")
+        name, spec = call.new_name or resource.name, self._adjusted(resource, call)
+        self.add(replace(_added_to(resource, call.fields), name=name, site=call.site, spec=spec))
+
+    def _adjusted(self, resource: Resource, call: Adjustment) -> Spec:
+        spec, where = resource.spec, functools.partial(call.site.argument, "objects")
         taken = [grouping.pick(fragment, list(self._free), where) for fragment in call.objects]
-        fields: dict[str, Any] = {
-            name: (*getattr(resource, name), *value) if isinstance(value, tuple) else value
-            for name, value in call.fields.items()
-        }
-        objects = tuple(dict.fromkeys([*resource.objects, *taken]))
-        name = call.new_name or resource.name
-        self.add(replace(resource, name=name, site=call.site, objects=objects, **fields))
+        if taken and not isinstance(spec, KubernetesSpec):
+            message = f"{resource.name} runs a command of its own, so `objects` do not join it"
+            fix = (
+                "they are deployed by themselves; use new_name and objects to give them a resource"
+            )
+            self._notes.append(Diagnostic("resource-warning", message, where(), help=fix))
+        spec = _with_objects(resource, [*resource.objects, *taken]).spec
+        if not isinstance(spec, LocalSpec):
+            return replace(spec, pods=_added_to(spec.pods, call.pod_options))
+        if call.pod_options:
+            message = f"{resource.name} is a local_resource, so options for pods have no effect"
+            self._notes.append(
+                Diagnostic("resource-warning", message, call.site.span(), help="remove them")
+            )
+        return spec
 
     def place_the_rest(self, companions: Mapping[ObjectId, ObjectId]) -> None:
         home = {key: name for name, resource in self.resources.items() for key in resource.objects}
@@ -110,7 +134,22 @@ class _Builder:
             ).append(key)
         for name, keys in joining.items():
             resource = self.resources.get(name) or Resource(name, manual=self._declared.manual)
-            self.resources[name] = replace(resource, objects=(*resource.objects, *keys))
+            self.resources[name] = _with_objects(resource, [*resource.objects, *keys])
+
+
+def _with_objects(resource: Resource, keys: Iterable[ObjectId]) -> Resource:
+    if not isinstance(resource.spec, KubernetesSpec):
+        return resource
+    return replace(resource, spec=replace(resource.spec, objects=tuple(dict.fromkeys(keys))))
+
+
+def _added_to(value: T, given: Mapping[str, Any]) -> T:
+    """As in Tilt, a second k8s_resource() adds to lists and replaces the rest."""
+    fields = dict(given)
+    for name, new in given.items():
+        if isinstance(new, tuple):
+            fields[name] = getattr(value, name) + new
+    return replace(value, **fields)
 
 
 def _in_order(resources: dict[str, Resource], notes: list[Diagnostic]) -> dict[str, Resource]:

@@ -16,8 +16,9 @@ from devloop.images.kept import KeptImage, Services
 from devloop.manifests.objects import Manifest, Object
 from devloop.model.destination import Destination
 from devloop.model.images import Images, ImageState
-from devloop.watch.changes import Changes
+from devloop.process.waiting import woken_within
 from devloop.watch.inputs import Inputs, is_scratch
+from devloop.watch.service import Records, WatchService
 
 _MOMENT, _AFTER_A_SYNC = 0.003, 0.05
 # Without a file event, a scan waits this many times as long as the last one took.
@@ -29,21 +30,20 @@ class ImageKeeper:
 
     def __init__(
         self,
-        project: Path,
+        watch: WatchService,
         report: Report,
         log: Log,
         on_change: Callable[[], None],
         use_cache: bool,
     ) -> None:
-        self._project = project
-        builder = Builder(project, BuildReading, log, use_cache)
+        self._watch, self._woken = watch, asyncio.Event()
+        builder = Builder(watch.project, BuildReading, log, use_cache)
         self._services = Services(builder, report, log, on_change, self._spawn)
         self._images = Images()
         self._destination: Destination | None = None
         self._kept: dict[str, KeptImage] = {}
         self._containers: dict[str, set[Container]] = {}
         self._injector = Injector()
-        self._changes: Changes | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._crash: BaseException | None = None
 
@@ -87,7 +87,7 @@ class ImageKeeper:
             self._share_containers()
 
     async def run(self) -> None:
-        changes = self._changes = Changes(self._project, self._services.report, self._inputs)
+        changes = self._watch.subscribe(self._on_change)
         woken, scan_at, quiet_until = True, 0.0, 0.0
         try:
             while not self._crash:
@@ -101,11 +101,12 @@ class ImageKeeper:
                 if time.monotonic() >= scan_at:
                     cost = await asyncio.to_thread(_scan, watched)
                     scan_at = time.monotonic() + min(max(cost * _REST, 1), _LONGEST_REST)
-                    changes.rewatch()
+                    changes.follow(Records(self._inputs()))
                     self._consider()
                 settled = all(files.is_settled for files in watched)
                 pause = max(scan_at - time.monotonic(), 0.001) if settled else _MOMENT
-                woken = await changes.wait(pause) or not settled
+                woken = await woken_within(self._woken, pause) or not settled
+                self._woken.clear()
             raise self._crash
         finally:
             tasks = list(self._tasks)
@@ -132,8 +133,10 @@ class ImageKeeper:
         return (self._images.unwatched or is_scratch)(path, is_folder)
 
     def _wake(self) -> None:
-        if self._changes:
-            self._changes.wake()
+        self._woken.set()
+
+    async def _on_change(self, paths: set[Path]) -> None:
+        self._woken.set()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -9,7 +9,7 @@ from devloop.diagnostics.call_site import CallSite
 from devloop.manifests.generated import GeneratedField
 from devloop.manifests.objects import FieldPath, Manifest, ObjectId
 from devloop.model.images import Images
-from devloop.model.resources import Limits, Resource
+from devloop.model.resources import CustomDeploySpec, Limits, Resource
 
 
 class Origin(Protocol):
@@ -52,6 +52,10 @@ class Config:
     @property
     def needs_cluster(self) -> bool:
         return any(resource.needs_cluster for resource in self.enabled.values())
+
+    @property
+    def custom_deploys(self) -> list[str]:
+        return [name for name, r in self.resources.items() if isinstance(r.spec, CustomDeploySpec)]
 
     @property
     def namespaces(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""All that the views are told."""
+"""All that the store is told, and passes on to its followers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,17 +16,25 @@ class Log:
     """A line of output. The Devfile's own `print` has no source."""
 
     text: str
+    # A resource's name, perhaps followed by a slash and which part of it is speaking.
     source: str = ""
+
+    @property
+    def resource(self) -> str:
+        return self.source.partition("/")[0]
 
 
 @dataclass(frozen=True)
 class Reported:
     diagnostic: Diagnostic
+    # The store's number for a diagnostic that stands until it is resolved.
+    key: int = 0
 
 
 @dataclass(frozen=True)
 class Resolved:
     diagnostic: Diagnostic
+    key: int
 
 
 @dataclass(frozen=True)
@@ -128,6 +136,8 @@ class ResourceStatus:
     pending: bool = False
     links: tuple[Link, ...] = ()
     labels: tuple[str, ...] = ()
+    # The resources that hold it back.
+    waiting_for: tuple[str, ...] = ()
 
 
 Event = (

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from devloop.diagnostics import Span
 from devloop.diagnostics.call_site import CallSite
@@ -63,39 +63,90 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Task:
-    """What a local_resource or k8s_custom_deploy runs, and the files that make it run again."""
+class Deps:
+    """The files and folders whose changes run a command again."""
 
-    update: Command
-    deps: tuple[Path, ...]
+    paths: tuple[Path, ...]
     ignore: Callable[[Path, bool], bool] = field(compare=False)
-    serve: Command | None = None
+
+
+@dataclass(frozen=True)
+class PodOptions:
+    """What k8s_resource() says about a resource's pods."""
+
+    port_forwards: tuple[PortForward, ...] = ()
+    selectors: tuple[Mapping[str, str], ...] = ()
+    selectors_only: bool = False
+    readiness: Literal["", "ignore", "wait"] = ""
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return tuple(Link(forward.url, forward.name) for forward in self.port_forwards)
+
+
+@dataclass(frozen=True)
+class KubernetesSpec:
+    needs_cluster: ClassVar[bool] = True
+
+    objects: tuple[ObjectId, ...] = ()
+    pods: PodOptions = PodOptions()
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return self.pods.links
+
+
+@dataclass(frozen=True)
+class LocalSpec:
+    needs_cluster: ClassVar[bool] = False
+    objects: ClassVar[tuple[ObjectId, ...]] = ()
+    links: ClassVar[tuple[Link, ...]] = ()
+
+    cmd: Command
+    deps: Deps
+    serve_cmd: Command | None = None
     probe: Probe | None = None
-    exclusive: bool = False
-    # Set for k8s_custom_deploy, whose `update` prints the objects that it applied.
-    delete: Command | None = None
+    allow_parallel: bool = False
+
+
+@dataclass(frozen=True)
+class CustomDeploySpec:
+    needs_cluster: ClassVar[bool] = True
+    # None that devloop renders. The command prints those that it applied.
+    objects: ClassVar[tuple[ObjectId, ...]] = ()
+
+    apply_cmd: Command
+    delete_cmd: Command
+    deps: Deps
+    pods: PodOptions = PodOptions()
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return self.pods.links
+
+
+Spec = KubernetesSpec | LocalSpec | CustomDeploySpec
 
 
 @dataclass(frozen=True)
 class Resource:
     name: str
+    spec: Spec = KubernetesSpec()
     site: CallSite | None = field(default=None, compare=False)
-    objects: tuple[ObjectId, ...] = ()
-    task: Task | None = None
     images: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
     manual: bool = False
     auto_init: bool = True
     labels: tuple[str, ...] = ()
     links: tuple[Link, ...] = ()
-    port_forwards: tuple[PortForward, ...] = ()
-    pod_selectors: tuple[Mapping[str, str], ...] = ()
-    selectors_only: bool = False
-    pod_readiness: Literal["", "ignore", "wait"] = ""
+
+    @property
+    def objects(self) -> tuple[ObjectId, ...]:
+        return self.spec.objects
 
     @property
     def needs_cluster(self) -> bool:
-        return self.task is None or self.task.delete is not None
+        return self.spec.needs_cluster
 
     def where(self, argument: str = "", position: int | None = None) -> Span | None:
         return self.site.argument(argument, position) if self.site else None

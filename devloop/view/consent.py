@@ -1,6 +1,6 @@
 """The question that the key D asks before data is lost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from devloop.diagnostics import count
 from devloop.model.events import Withheld
@@ -11,15 +11,15 @@ from devloop.view.lines import Line
 class ConsentPrompt:
     """Owns the open question. A yes covers what was listed, and nothing that has come up since."""
 
-    def __init__(self, view: View, confirm: Callable[[Sequence[Withheld]], None]) -> None:
+    def __init__(self, view: View, confirm: Callable[[tuple[Withheld, ...]], None]) -> None:
         self._view, self._confirm = view, confirm
-        self._asked: Sequence[Withheld] = ()
+        self._asked: tuple[Withheld, ...] = ()
 
     @property
     def is_open(self) -> bool:
         return bool(self._asked)
 
-    def ask(self, items: Sequence[Withheld]) -> None:
+    def ask(self, items: tuple[Withheld, ...]) -> None:
         self._asked = items
         if not items:
             self._view.print([[("nothing is withheld", "dim")]])

@@ -35,6 +35,7 @@ def _data(value: Any) -> Any:
     if isinstance(value, Diagnostic):
         head = {"severity": value.severity, "code": value.code, "message": value.message}
         rest = {"related": _data(value.related), "notes": value.notes, "help": value.help}
+        rest |= {"resource": value.resource} if value.resource else {}
         return head | (_data(value.span) or {}) | rest
     if isinstance(value, Span):
         where = {"path": relative(value.path), "line": value.line, "column": value.column}

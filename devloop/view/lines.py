@@ -5,20 +5,12 @@ import re
 # Pieces of text, each with a rich style. Text is never parsed for markup.
 Line = list[tuple[str, str]]
 
-_ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def visible(text: str) -> str:
     """Control characters spelt out, so that no manifest can drive the terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def without_escapes(text: str) -> str:
-    """A program's output as it would look: no colours, and a progress line in its last state."""
-    if "\x1b" in text:
-        text = _ESCAPE_SEQUENCE.sub("", text)
-    return text.rstrip("\r").rpartition("\r")[2]
 
 
 def plain(line: Line) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TextIO
 
+from devloop.engine.store import Store
 from devloop.model.events import Downloading, Event, ResourceStatus
 from devloop.view.base import View
 from devloop.view.event_text import event_lines, stamped, status_line
@@ -12,13 +13,13 @@ _MOST_DIFF_LINES = 200
 
 
 class PlainView(View):
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, store: Store) -> None:
         self._downloads: set[str] = set()
-        super().__init__(file)
+        super().__init__(file, store)
 
     def show(self, event: Event) -> None:
         if isinstance(event, ResourceStatus):
-            if event.state not in ("updating", "waiting") or event.detail.startswith("waiting"):
+            if event.state not in ("updating", "waiting") or event.waiting_for:
                 self.write([status_line(event)])
         elif not isinstance(event, Downloading):
             self.write(event_lines(event, _MOST_DIFF_LINES))

@@ -1,8 +1,9 @@
-"""What the live area shows, kept from the events."""
+"""What the live area shows of the state."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from devloop.diagnostics import count
+from devloop.engine.state import State
 from devloop.model import events
 from devloop.view.diagnostic_text import COLOURS
 from devloop.view.event_text import MARKS, colour_of
@@ -10,46 +11,18 @@ from devloop.view.lines import Line
 
 
 @dataclass
-class Status:
-    downloads: dict[str, events.Downloading] = field(default_factory=dict)
-    standing: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COLOURS, 0))
-    resources: dict[str, events.ResourceStatus] = field(default_factory=dict)
-    last: events.Rendered | None = None
-    last_with_changes: events.Rendered | None = None
-    rendering: bool = False
-    failed: bool = False
-    context: str = ""
+class StatusTable:
+    """Owns what only this terminal knows: the selection and the log filter."""
+
+    state: State
     selected: str = ""
     # Whether only the selected resource's logs are shown.
     filtering: bool = False
 
-    def update(self, event: events.Event) -> None:
-        match event:
-            case events.Downloading(finished=True):
-                self.downloads.pop(event.name, None)
-            case events.Downloading():
-                self.downloads[event.name] = event
-            case events.Reported(diagnostic):
-                self.standing[diagnostic.severity] += 1
-            case events.Resolved(diagnostic):
-                self.standing[diagnostic.severity] -= 1
-            case events.Rendering():
-                self.rendering = True
-            case events.RenderFailed():
-                self.rendering, self.failed = False, True
-            case events.Rendered():
-                self.rendering, self.failed, self.last = False, False, event
-                self.last_with_changes = event if event.changes else self.last_with_changes
-            case events.Connected():
-                self.context = event.context
-            case events.ResourceStatus(state="removed"):
-                self.resources.pop(event.name, None)
-            case events.ResourceStatus():
-                self.resources[event.name] = event
-
     @property
     def names(self) -> list[str]:
-        return sorted(self.resources, key=lambda name: self.resources[name].labels[:1] or ("~",))
+        resources = self.state.resources
+        return sorted(resources, key=lambda name: resources[name].labels[:1] or ("~",))
 
     def select(self, step: int) -> None:
         if names := self.names:
@@ -57,43 +30,47 @@ class Status:
             self.selected = names[(index + step) % len(names)]
 
     def hides(self, log: events.Log) -> bool:
-        return self.filtering and log.source.partition("/")[0] != self.selected
+        return self.filtering and bool(log.source) and log.resource != self.selected
 
     def rows(self, most: int) -> list[list[Line]]:
         """Of too many resources: those around the selected one, or else those that need a look."""
-        names = self.names
+        names, state = self.names, self.state
         if self.selected in names:
             start = max(min(names.index(self.selected) - most // 2, len(names) - most), 0)
             return [self._row(name) for name in names[start : start + most]]
         if len(names) > most:
-            names.sort(key=lambda name: list(MARKS).index(self.resources[name].state))
-        mark = ("✗", "red") if self.failed else ("✓", "green")
+            names.sort(key=lambda name: list(MARKS).index(state.resources[name].state))
+        mark = ("✗", "red") if state.render == "failed" else ("✓", "green")
         return [self._row(name) for name in names[:most]] or [
             [[mark], [(s.call, "bold")], [(count(s.objects, "object"), "")], [(s.renderer, "dim")]]
-            for s in (self.last.sources[:most] if self.last else ())
+            for s in (state.last_render.sources[:most] if state.last_render else ())
         ]
 
     def summary(self) -> Line:
-        if self.rendering:
-            line = [("● rendering", "yellow")]
-        elif self.failed:
+        state = self.state
+        if state.render == "failed":
             line = [("● waiting for a fix", "red")]
+        elif state.render == "rendered" and state.last_render:
+            line = [(f"● watching {count(state.last_render.watched, 'file')}", "green")]
         else:
-            line = [(f"● watching {count(self.last.watched if self.last else 0, 'file')}", "green")]
+            line = [("● rendering", "yellow")]
+        severities = [diagnostic.severity for diagnostic in state.diagnostics.values()]
         parts = [
-            (count(n, kind), COLOURS[kind])
-            for kind, n in self.standing.items()
-            if n and kind != "note"
+            (count(severities.count(severity), severity), COLOURS[severity])
+            for severity in ("error", "warning")
+            if severity in severities
         ]
-        if self.context:
-            ready = sum(status.state == "ready" for status in self.resources.values())
-            parts.append((f"{ready}/{len(self.resources)} ready on {self.context}", ""))
+        if state.context:
+            ready = sum(status.state == "ready" for status in state.resources.values())
+            parts.append((f"{ready}/{len(state.resources)} ready on {state.context}", ""))
+        if state.withheld:
+            parts.append((f"{len(state.withheld)} withheld (D)", "yellow"))
         if self.filtering:
             parts.append((f"only logs of {self.selected}", "cyan"))
         return line + [piece for part in parts for piece in ((" · ", "dim"), part)]
 
     def _row(self, name: str) -> list[Line]:
-        status = self.resources[name]
+        status = self.state.resources[name]
         sign, colour = MARKS[status.state]
         style = f"bold {colour_of(name)}" + " reverse" * (name == self.selected)
         rest: Line = [("changes pending; t applies them  ", "yellow")] if status.pending else []

@@ -1,16 +1,16 @@
 """The view for a terminal. With `live`, a status table stays beneath the scrollback."""
 
 import functools
-from collections import deque
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TextIO
 
+from devloop.engine.store import Store
 from devloop.model.events import Event, Log, ResourceStatus
 from devloop.view.base import View
 from devloop.view.diff_text import diff_lines
 from devloop.view.event_text import event_lines, status_line
 from devloop.view.lines import Line
-from devloop.view.status import Status
+from devloop.view.status import StatusTable
 
 if TYPE_CHECKING:
     from devloop.view.screen import Screen
@@ -35,16 +35,18 @@ _HELP = {
     "d": "show the last diff in full",
     "q": "quit; what is deployed stays",
 }
-_LOGS_KEPT, _LOGS_REPLAYED = 5000, 100
+_LOGS_REPLAYED = 100
 
 
 class TerminalView(View):
-    def __init__(self, file: TextIO, live: bool) -> None:
+    def __init__(self, file: TextIO, store: Store, live: bool) -> None:
         self._live = live
         self._lines: list[Line] = []
-        self._logs: deque[Log] = deque(maxlen=_LOGS_KEPT)
-        self.status = Status()
-        super().__init__(file)
+        super().__init__(file, store)
+
+    @functools.cached_property
+    def status(self) -> StatusTable:
+        return StatusTable(self.state)
 
     @functools.cached_property
     def _screen(self) -> "Screen":
@@ -54,11 +56,8 @@ class TerminalView(View):
         return Screen(self.file)
 
     def show(self, event: Event) -> None:
-        self.status.update(event)
-        if isinstance(event, Log) and event.source:
-            self._logs.append(Log(event.text[:1000], event.source))
-            if self.status.hides(event):
-                return
+        if isinstance(event, Log) and self.status.hides(event):
+            return
         if isinstance(event, ResourceStatus) and not self._live:
             self.write([status_line(event)] if event.state != "updating" else [])
         self.write(event_lines(event, _MOST_DIFF_LINES, "; press d to see them"))
@@ -68,7 +67,7 @@ class TerminalView(View):
 
     def flush(self) -> None:
         status = self.status
-        if not (self._lines or self._live or status.downloads or "_screen" in vars(self)):
+        if not (self._lines or self._live or self.state.downloads or "_screen" in vars(self)):
             return
         lines, self._lines = self._lines, []
         if lines:
@@ -76,7 +75,7 @@ class TerminalView(View):
         rows, footer = [], []
         if self._live:
             rows, footer = status.rows(self._screen.most_rows), [status.summary(), self._hints()]
-        self._screen.draw(status.downloads.values(), rows, footer)
+        self._screen.draw(self.state.downloads.values(), rows, footer)
 
     def actions(self, trigger: Callable[[str], None]) -> dict[str, Callable[[], object]]:
         """What the keys do that concern the view."""
@@ -104,16 +103,19 @@ class TerminalView(View):
         return {key: functools.partial(self.later, act) for key, act in on_view_thread.items()}
 
     def close(self) -> None:
-        self._live = False
-        self.later(self.status.downloads.clear)
+        self.later(self._leave_the_screen)
         super().close()
 
+    def _leave_the_screen(self) -> None:
+        self._live = False
+        self.state.downloads.clear()
+
     def _has_selection(self) -> bool:
-        if len(self.status.resources) == 1:
+        if len(self.state.resources) == 1:
             self.status.select(1)
-        if self.status.selected not in self.status.resources:
+        if self.status.selected not in self.state.resources:
             self.write([[("select a resource first, with ↑ or ↓", "dim")]])
-        return self.status.selected in self.status.resources
+        return self.status.selected in self.state.resources
 
     def _select_none(self) -> None:
         self.status.selected, self.status.filtering = "", False
@@ -121,19 +123,19 @@ class TerminalView(View):
     def _filter_logs(self) -> None:
         self.status.filtering = not self.status.filtering and self._has_selection()
         if self.status.filtering:
-            latest = [log for log in self._logs if not self.status.hides(log)][-_LOGS_REPLAYED:]
+            latest = list(self.state.logs.get(self.status.selected, ()))[-_LOGS_REPLAYED:]
             self.write([[(f"── the latest logs of {self.status.selected}", "bold")]])
             self.write(line for log in latest for line in event_lines(log, 0))
 
     def _show_diff(self) -> None:
-        last = self.status.last_with_changes
+        last = self.state.diffs[-1] if self.state.diffs else None
         self.write(diff_lines(last.changes) if last else [[("nothing has changed yet", "dim")]])
 
     def _show_help(self) -> None:
         self.write([(f"  {key:<5}", "bold"), (text, "")] for key, text in _HELP.items())
 
     def _hints(self) -> Line:
-        hints = list(_HINTS.items())[0 if self.status.resources else 3 :]
+        hints = list(_HINTS.items())[0 if self.state.resources else 3 :]
         return [
             piece for key, name in hints for piece in ((f"  {key}", "bold"), (f" {name}", "dim"))
         ]

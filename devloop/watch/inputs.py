@@ -1,5 +1,6 @@
 """The record of what some work has read, and what of that has changed since."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,28 +22,37 @@ def is_scratch(path: Path, is_folder: bool = False) -> bool:
     return bool(_SCRATCH.fullmatch(path.name))
 
 
-def files_under(root: Path, ignore: Ignore = is_scratch) -> Iterator[Path]:
+def files_under(
+    root: Path, ignore: Ignore = is_scratch, on_folder: Callable[[Path], object] | None = None
+) -> Iterator[Path]:
+    """Links are not followed. `on_folder` is told of each folder that is searched."""
     try:
         entries = sorted(os.scandir(root), key=lambda entry: entry.name)
     except OSError:
         return
+    if on_folder:
+        on_folder(root)
     for entry in entries:
-        path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+        path, is_folder = root / entry.name, entry.is_dir(follow_symlinks=False)
         if not ignore(path, is_folder):
-            yield from files_under(path, ignore) if is_folder else [path]
+            yield from files_under(path, ignore, on_folder) if is_folder else [path]
 
 
 class Inputs:
-    """One thread records while another asks what has changed."""
+    """What one piece of work has read, as it was then. One thread records while another looks."""
 
     def __init__(self) -> None:
         self.files: dict[Path, State] = {}
         self.trees: dict[Path, Ignore] = {}
         # Files that count only because they lie in one of the trees.
         self.in_trees: dict[Path, State] = {}
+        # The folders of the trees, each with what is known to be directly in it.
+        self.folders: dict[Path, set[Path]] = {}
+        # Those of `in_trees` whose content lies elsewhere.
+        self.links: set[Path] = set()
         # Programs are too large to hash, and are polled instead of watched.
         self.programs: dict[Path, object] = {}
-        self._listings: dict[Path, tuple[Ignore, set[Path]]] = {}
+        self.listings: dict[Path, tuple[Ignore, set[Path]]] = {}
         self._touched: set[Path] = set()
 
     def add(self, path: Path, known: State | None = None) -> State:
@@ -56,38 +66,37 @@ class Inputs:
         self.files = states | self.files
 
     def add_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
-        for path in (root, *files_under(root, ignore)):
-            self.in_trees.setdefault(path, look(path, keep=False))
+        for path in (root, *files_under(root, ignore, self._note_folder)):
+            if path not in self.in_trees:
+                self._note_in_tree(path)
         self.trees[root] = ignore
 
     def add_linked_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
         """And each folder that a link in it leads to."""
         if root not in self.trees:
             self.add_tree(root, ignore)
-            for path, state in list(self.in_trees.items()):
-                if state.kind == "folder" and path.is_relative_to(root) and path.is_symlink():
+            for path in list(self.links):
+                if self.in_trees[path].kind == "folder" and path.is_relative_to(root):
                     self.add_linked_tree(path.resolve(), ignore)
 
     def add_listing(self, folder: Path, ignore: Ignore = is_scratch) -> None:
         """Only the names directly in the folder count."""
-        self._listings.setdefault(folder, (ignore, _names_in(folder, ignore)))
+        self.listings.setdefault(folder, (ignore, _names_in(folder, ignore)))
 
     def add_programs(self, paths: Iterable[Path]) -> None:
         self.programs.update({path: _program_state(path) for path in paths})
 
     def changed(self, among: set[Path] | None = None, *, trees: bool = True) -> set[Path]:
-        found = self._changed_among(self.files, among, keep=True)
+        """With `among`, only those paths and what lies in them are looked at."""
+        found = self._differing(self.files, among, keep=True)
         for path, state in list(self.programs.items()):
             if (among is None or path in among) and _program_state(path) != state:
                 found.add(path)
-        for folder, (ignore, names) in list(self._listings.items()):
-            found |= names ^ _names_in(folder, ignore)
-        if trees:
-            found |= self._changed_among(self.in_trees, among, keep=False)
-            for root, ignore in list(self.trees.items()):
-                found.update(
-                    path for path in files_under(root, ignore) if path not in self.in_trees
-                )
+        for folder, (ignore, names) in list(self.listings.items()):
+            if among is None or any(path.parent == folder for path in among):
+                found |= names ^ _names_in(folder, ignore)
+        if trees and self.trees:
+            found |= self._changed_in_trees(among)
         return found
 
     def disturbed(self) -> set[Path]:
@@ -100,10 +109,10 @@ class Inputs:
             self._touched.discard(path)
             if path in self.files:
                 self.files[path] = look(path)
-            if listing := self._listings.get(path.parent):
-                self._listings[path.parent] = (listing[0], _names_in(path.parent, listing[0]))
+            if listing := self.listings.get(path.parent):
+                self.listings[path.parent] = (listing[0], _names_in(path.parent, listing[0]))
             if path in self.in_trees or any(path.is_relative_to(root) for root in self.trees):
-                self.in_trees[path] = look(path, keep=False)
+                self._note_in_tree(path)
 
     def holds(self, real: Path) -> bool:
         """Whether this real path was read, under any name."""
@@ -119,7 +128,51 @@ class Inputs:
     def states(self) -> dict[Path, State]:
         return self.in_trees | self.files
 
-    def _changed_among(
+    def _note_folder(self, folder: Path) -> None:
+        self.folders.setdefault(folder, set())
+        if (siblings := self.folders.get(folder.parent)) is not None and folder != folder.parent:
+            siblings.add(folder)
+
+    def _note_in_tree(self, path: Path) -> None:
+        self.in_trees[path] = look(path, keep=False)
+        if (siblings := self.folders.get(path.parent)) is not None:
+            siblings.add(path)
+        if os.path.islink(path):
+            self.links.add(path)
+
+    def _changed_in_trees(self, among: set[Path] | None) -> set[Path]:
+        known = None if among is None else {inner for path in among for inner in self._within(path)}
+        found = self._differing(self.in_trees, known, keep=False)
+        for root, ignore in list(self.trees.items()):
+            for start in [root] if among is None else among:
+                present = self._present(root, ignore, start)
+                found.update(path for path in present if path not in self.in_trees)
+        return found
+
+    def _within(self, path: Path) -> Iterator[Path]:
+        """The path, and all that is known below it."""
+        yield path
+        for child in list(self.folders.get(path, ())):
+            yield from self._within(child)
+
+    def _present(self, root: Path, ignore: Ignore, start: Path) -> Iterable[Path]:
+        """The files of a tree that are at or below `start` now."""
+        if start == root:
+            return files_under(root, ignore, self._note_folder)
+        if not start.is_relative_to(root):
+            return ()
+        above = itertools.takewhile(root.__ne__, start.parents)
+        if any(ignore(folder, True) or folder.is_symlink() for folder in above):
+            return ()
+        is_folder = os.path.isdir(start) and not os.path.islink(start)
+        if ignore(start, is_folder) or not os.path.lexists(start):
+            return ()
+        for folder in reversed(start.parents):
+            if folder.is_relative_to(root):
+                self._note_folder(folder)
+        return files_under(start, ignore, self._note_folder) if is_folder else [start]
+
+    def _differing(
         self, states: dict[Path, State], among: set[Path] | None, keep: bool
     ) -> set[Path]:
         found = set()

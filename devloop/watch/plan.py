@@ -1,13 +1,19 @@
-"""Which folders to watch. Each watch costs a thread, and each folder under it a kernel watch."""
+"""From the paths that were read to the real ones at which events arrive, and the folders to watch.
+
+Each watch costs a thread, and each folder under it a kernel watch.
+"""
 
 import os
 import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from devloop.watch.inputs import is_scratch
+from devloop.watch.inputs import Inputs, is_scratch
+
+# A folder, and whether it is watched recursively.
+Watch = tuple[str, bool]
 
 _MOST_LINKS = 40
 _AFTER_SEPARATOR = chr(ord(os.sep) + 1)
@@ -16,39 +22,72 @@ _WASTE = 4
 
 
 @dataclass(frozen=True)
+class Paths:
+    """What some work has read, under the names by which it read it."""
+
+    files: frozenset[Path] = frozenset()
+    trees: frozenset[Path] = frozenset()
+    # Those in which any name may matter: every folder of a tree, and each that was listed.
+    folders: frozenset[Path] = frozenset()
+
+    @classmethod
+    def of(cls, records: Iterable[Inputs]) -> "Paths":
+        files: set[Path] = set()
+        trees: set[Path] = set()
+        folders: set[Path] = set()
+        for record in records:
+            files.update(list(record.files), list(record.links))
+            trees.update(list(record.trees))
+            folders.update(list(record.folders), list(record.listings))
+        return cls(frozenset(files), frozenset(trees), frozenset(folders))
+
+    def not_in(self, other: "Paths") -> set[Path]:
+        """Without the folders that lie in another of them."""
+        folders = self.folders - other.folders
+        outermost = {folder for folder in folders if folder.parent not in folders}
+        return {*(self.files - other.files), *(self.trees - other.trees), *outermost}
+
+
+@dataclass(frozen=True)
 class Plan:
-    # Real paths at which an event matters, and folders in which any event does.
-    names: frozenset[str] = frozenset()
-    trees: tuple[str, ...] = ()
-    # Each folder to watch, and whether recursively.
-    watches: frozenset[tuple[str, bool]] = frozenset()
+    paths: Paths = field(default_factory=Paths)
+    # By real path, the names under which a file or a folder was read.
+    files: dict[str, list[Path]] = field(default_factory=dict)
+    folders: dict[str, list[Path]] = field(default_factory=dict)
+    # The folders and links on the way to those. An event at one may have changed anything.
+    waypoints: frozenset[str] = frozenset()
+    to_watch: frozenset[str] = frozenset()
 
-    def concerns(self, path: str) -> bool:
-        return path in self.names or path.startswith(self.trees)
+    def names_of(self, real: str) -> list[Path]:
+        """The paths that an event at this real one may have changed."""
+        found = list(self.files.get(real, ()))
+        # The event may come from a folder that is newer than this plan.
+        folder, below = os.path.split(real)
+        while folder not in self.folders and folder != os.sep:
+            folder, below = os.path.split(folder)
+        return found + [name / below for name in self.folders.get(folder, ())]
 
 
-def plan(project: Path, files: Iterable[Path], trees: Iterable[Path]) -> Plan:
+def plan(project: Path, paths: Paths) -> Plan:
     resolver = _Resolver()
     home = resolver.resolve(str(project))
-    leaves = {resolver.resolve(str(path)) for path in files}
-    roots = {resolver.resolve(str(path)) for path in trees}
+    files = resolver.by_real_path(paths.files | paths.trees)
+    waypoints = resolver.links | {os.path.dirname(path) for path in resolver.visited}
+    folders = resolver.by_real_path(paths.folders)
     # A link can be re-pointed and a folder replaced, so the way to each file is watched too.
-    wanted = {os.path.dirname(path) for path in leaves | roots | resolver.links}
-    wanted |= {path for path in roots if os.path.isdir(path)}
+    wanted = {os.path.dirname(path) for path in (*files, *resolver.links)}
     for folder in list(wanted):
         while not os.path.isdir(folder) or folder.startswith(home + os.sep):
             wanted.add(folder := os.path.dirname(folder))
         wanted.add(os.path.dirname(folder) if folder != home else home)
-    existing = sorted(filter(os.path.isdir, wanted - {os.sep}))
-    return Plan(
-        frozenset(resolver.visited),
-        tuple(root + os.sep for root in roots),
-        frozenset(_cover(existing, home)),
-    )
+    to_watch = frozenset(filter(os.path.isdir, {*wanted, *folders} - {os.sep}))
+    return Plan(paths, files, folders, frozenset(waypoints), to_watch)
 
 
-def _cover(wanted: list[str], home: str) -> Iterator[tuple[str, bool]]:
-    """`wanted` is sorted, so the folders inside any one of them stand together."""
+def cover(project: Path, folders: Iterable[str]) -> Iterator[Watch]:
+    """Few watches that see all these real folders."""
+    # Sorted, so that the folders inside any one of them stand together.
+    wanted, home = sorted(folders), os.path.realpath(project)
     covered: set[str] = set()
     for folder in wanted:
         if folder in covered:
@@ -77,6 +116,12 @@ class _Resolver:
         self.visited: set[str] = set()
         self.links: set[str] = set()
         self._real: dict[str, str] = {os.sep: os.sep}
+
+    def by_real_path(self, paths: Iterable[Path]) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for path in paths:
+            found.setdefault(self.resolve(str(path)), []).append(path)
+        return found
 
     def resolve(self, path: str, depth: int = 0) -> str:
         if path not in self._real:

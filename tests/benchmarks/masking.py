@@ -4,9 +4,9 @@ import random
 import string
 import time
 
+from devloop.engine.masker import EventMasker
 from devloop.manifests.masking import secrets
 from devloop.model.events import Log
-from devloop.view.masker import EventMasker
 
 LINE = '2027-01-02T10:00:00Z level=info msg="GET /api/items/{} 200" took=12ms from=10.0.0.7 by=curl'
 

@@ -11,10 +11,9 @@ from devloop.devfile.builtins.images import declared_images
 from devloop.devfile.context import Context, active
 from devloop.devfile.session import Session
 from devloop.images.keeper import ImageKeeper
-from devloop.loop.board import Board
 from devloop.manifests.objects import Manifest
-from devloop.model.events import Reported, Resolved
 from devloop.model.settings import Settings
+from devloop.watch.service import WatchService
 from tests.support.project import PATIENCE
 
 
@@ -57,17 +56,17 @@ async def until(condition, describe=str):
 
 
 class Kept:
-    def __init__(self, project, use_cache):
-        self.lines, self.standing = [], []
-        self.keeper = ImageKeeper(
-            project.root, Board(self._emit).set, self._log, lambda: None, use_cache
-        )
+    def __init__(self, project, tasks, use_cache):
+        self.lines, self._standing = [], {}
+        self.watch = WatchService(project.root, tasks, self._report)
+        self.keeper = ImageKeeper(self.watch, self._report, self._log, lambda: None, use_cache)
 
-    def _emit(self, event):
-        if isinstance(event, Reported):
-            self.standing.append(event.diagnostic)
-        elif isinstance(event, Resolved):
-            self.standing = [d for d in self.standing if d.message != event.diagnostic.message]
+    @property
+    def standing(self):
+        return [found for diagnostics in self._standing.values() for found in diagnostics]
+
+    def _report(self, owner, diagnostics):
+        self._standing[owner] = list(diagnostics)
 
     async def _log(self, source, line):
         self.lines.append(f"{source}: {line}")
@@ -91,13 +90,14 @@ class Kept:
 
 @contextlib.asynccontextmanager
 async def keeping(project, images, destination, wanted=None, use_cache=True):
-    kept = Kept(project, use_cache)
     async with asyncio.TaskGroup() as group:
+        kept = Kept(project, group, use_cache)
         task = group.create_task(kept.keeper.run())
         kept.keeper.update(images, wanted or {"web": True})
         kept.keeper.connect(destination)
         yield kept
         task.cancel()
+        kept.watch.close()
 
 
 def in_event_loop(test):

@@ -7,7 +7,7 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
+import sysconfig
 import textwrap
 import threading
 import time
@@ -18,7 +18,7 @@ from devloop.manifests.reader import parse
 from tests.support.binaries import binary
 
 CASES = Path(__file__).parent.parent / "cases"
-DEVLOOP = [sys.executable, "-m", "devloop"]
+DEVLOOP = [str(Path(sysconfig.get_path("scripts"), "devloop"))]
 # Nothing listens here, so a download that a test did not set up fails at once.
 NO_MIRROR = "http://127.0.0.1:9"
 PATIENCE = 30

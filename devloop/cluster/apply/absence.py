@@ -23,9 +23,8 @@ class Declaration:
 
     @classmethod
     def of(cls, config: Config, custom_objects: Iterable[ObjectId] = ()) -> "Declaration":
-        custom = [name for name, r in config.resources.items() if r.task and r.task.delete]
         written = [*config.objects, *custom_objects]
-        return cls(possible_keys(written, config.namespace), config.calls, custom)
+        return cls(possible_keys(written, config.namespace), config.calls, config.custom_deploys)
 
 
 def possible_keys(written: Iterable[ObjectId], namespace: str) -> set[ObjectId]:

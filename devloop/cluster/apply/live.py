@@ -7,12 +7,12 @@ from collections.abc import Callable
 from devloop.cluster.api.client import Client, Kind
 from devloop.cluster.api.informer import Informer, OnChange
 from devloop.cluster.apply.ownership import Owner
+from devloop.cluster.readiness import has_readiness
 from devloop.manifests.objects import Object, ObjectId
-from devloop.manifests.workloads import is_workload
 
 
 class Live:
-    """Only workloads are held whole. Of the rest, the metadata is enough."""
+    """Only what has a readiness is held whole. Of the rest, the metadata is enough."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Live:
                     kind,
                     namespace,
                     changed,
-                    is_workload(key),
+                    has_readiness(key),
                     labelSelector=self._owner.label,
                 )
                 self._tasks.create_task(informer.run(kind.namespaced and not namespace))

@@ -12,6 +12,7 @@ from devloop.cluster.api.client import PODS, Client
 from devloop.diagnostics import Diagnostic, Report, Span
 from devloop.manifests.objects import Object
 from devloop.model.resources import PortForward
+from devloop.process.waiting import woken_within
 
 _CHUNK = 2**16
 _DATA = b"\x00"
@@ -65,7 +66,7 @@ class Forwarder:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError, ProtocolError):
-            await asyncio.wait_for(self._has_pod.wait(), _WAIT_FOR_POD)
+            await woken_within(self._has_pod, _WAIT_FOR_POD)
             if pod := self._pod:
                 pool = self._client.proxy.pool
                 path = PODS.path(pod["metadata"]["namespace"], pod["metadata"]["name"])

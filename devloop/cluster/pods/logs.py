@@ -7,6 +7,7 @@ from devloop.cluster.api.client import PODS, ApiError, Client
 from devloop.manifests.masking import secrets
 from devloop.manifests.objects import Object, dig
 from devloop.process.children import OnLine, lines
+from devloop.process.waiting import woken_within
 
 _RETRY_AFTER = 1.0
 _OLD_LINES = "10"
@@ -65,8 +66,7 @@ class LogFollower:
                     pause = _RETRY_AFTER
             except (ApiError, OSError):
                 pause = _RETRY_AFTER
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), pause)
+            await woken_within(self._changed, pause)
 
     async def _read(self, **query: str) -> None:
         if self._newest:

@@ -1,4 +1,4 @@
-"""The pods of some namespaces, each with everything that owns it and its latest warnings."""
+"""The pods of some namespaces, each with everything that owns it and the Warning events there."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
@@ -9,7 +9,6 @@ from devloop.cluster.marks import uid
 from devloop.manifests.objects import Object, dig
 
 _EVENTS = Kind("v1", "Event", "events", True)
-_POD_WARNINGS = "type=Warning,involvedObject.kind=Pod"
 
 
 class PodWatch:
@@ -20,6 +19,8 @@ class PodWatch:
         self._informers: dict[str, tuple[Informer, Informer]] = {}
         # For each direct owner of a pod: its own uid and those above it.
         self._ancestry: dict[str, set[str]] = {}
+        # By the uid of the object that they are about, and their own.
+        self._warnings: dict[str, dict[str, Object]] = {}
         self._by_ancestor: dict[str, list[Object]] | None = None
         # PodWatch that were there before devloop looked, whose old logs are of little interest.
         self.inherited: set[str] = set()
@@ -31,9 +32,9 @@ class PodWatch:
                 self._client,
                 _EVENTS,
                 namespace,
-                lambda *_: self._on_change(),
+                self._event_changed,
                 True,
-                fieldSelector=_POD_WARNINGS,
+                fieldSelector="type=Warning",
             )
             self._informers[namespace] = (pods, warnings)
             for informer in (pods, warnings):
@@ -50,9 +51,19 @@ class PodWatch:
                     found[uid(pod)] = pod
         return sorted(found.values(), key=lambda pod: pod["metadata"]["creationTimestamp"])
 
-    def warnings(self, pod: Object) -> list[Object]:
-        events = self._informers[pod["metadata"]["namespace"]][1].objects.values()
-        return [event for event in events if dig(event, "involvedObject", "uid") == uid(pod)]
+    def warnings(self, live: Object) -> list[Object]:
+        return list(self._warnings.get(uid(live), {}).values())
+
+    def _event_changed(self, old: Object | None, new: Object | None) -> None:
+        event = new or old or {}
+        about = str(dig(event, "involvedObject", "uid"))
+        events = self._warnings.setdefault(about, {})
+        events.pop(uid(event), None)
+        if new:
+            events[uid(new)] = new
+        elif not events:
+            del self._warnings[about]
+        self._on_change()
 
     def _all(self) -> list[Object]:
         return [pod for pods, _ in self._informers.values() for pod in pods.objects.values()]

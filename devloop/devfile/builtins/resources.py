@@ -10,7 +10,16 @@ from devloop.devfile.builtins.commands import CommandLine, command_of
 from devloop.devfile.builtins.values import TriggerMode, as_port_forward
 from devloop.diagnostics import Diagnostic
 from devloop.diagnostics.call_site import CallSite
-from devloop.model.resources import Link, PortForward, Probe, Resource, Task
+from devloop.model.resources import (
+    CustomDeploySpec,
+    Deps,
+    Link,
+    LocalSpec,
+    PortForward,
+    Probe,
+    Resource,
+    Spec,
+)
 from devloop.watch.patterns import any_of, ignoring
 
 Names = str | Sequence[str]
@@ -21,19 +30,21 @@ Forward = int | str | PortForward
 
 @dataclass(frozen=True)
 class Adjustment:
-    """One k8s_resource() call. `fields` are those of Resource that it gave."""
+    """One k8s_resource() call. It gave these fields of Resource and of PodOptions."""
 
     site: CallSite
     workload: str
     new_name: str
     objects: tuple[str, ...]
     fields: dict[str, Any]
+    pod_options: dict[str, Any]
 
 
 @dataclass
 class DeclaredResources:
     adjustments: list[Adjustment] = field(default_factory=list)
-    tasks: list[Resource] = field(default_factory=list)
+    # Local resources and custom deploys.
+    commands: list[Resource] = field(default_factory=list)
     # Those that gave their own trigger mode.
     own_mode: set[str] = field(default_factory=set)
     manual: bool = False
@@ -58,16 +69,21 @@ def k8s_resource(
     """Configure the resource of a workload; or, with `new_name` and `objects` alone, make one."""
     if not workload and not (new_name and objects):
         refuse("", "k8s_resource() names no resource", "pass a workload, or new_name and objects")
-    fields = {
-        **_common(trigger_mode, resource_deps, links, labels),
+    fields = _common(trigger_mode, resource_deps, links, labels) | {"auto_init": auto_init}
+    pod_options = {
         "port_forwards": tuple(map(as_port_forward, as_list(port_forwards))),
-        "pod_selectors": tuple(as_list(extra_pod_selectors)),
-        "auto_init": auto_init,
-        "pod_readiness": pod_readiness or None,
-        "selectors_only": discovery_strategy == "selectors-only" or None,
+        "selectors": tuple(as_list(extra_pod_selectors)),
+        "readiness": pod_readiness,
+        "selectors_only": discovery_strategy == "selectors-only",
     }
-    given = {name: value for name, value in fields.items() if value is not None}
-    adjustment = Adjustment(context().site(), workload, new_name, tuple(as_list(objects)), given)
+    adjustment = Adjustment(
+        context().site(),
+        workload,
+        new_name,
+        tuple(as_list(objects)),
+        {name: value for name, value in fields.items() if value is not None},
+        {name: value for name, value in pod_options.items() if value},
+    )
     context().state(DeclaredResources).adjustments.append(adjustment)
 
 
@@ -100,17 +116,15 @@ def local_resource(
         span, fix = current.site().argument("readiness_probe"), "remove it, or add a serve_cmd"
         message = f"{name} has no serve_cmd, so its readiness_probe is not run"
         current.notes.append(Diagnostic("resource-warning", message, span, help=fix))
-    task = Task(
+    ignored = any_of(current.unwatched, ignoring(current.folder, as_list(ignore)))
+    spec = LocalSpec(
         command_of(cmd or "", dir, env),
-        tuple(map(current.path, as_list(deps))),
-        any_of(current.unwatched, ignoring(current.folder, as_list(ignore))),
+        Deps(tuple(map(current.path, as_list(deps))), ignored),
         command_of(serve_cmd, serve_dir, serve_env) if serve_cmd else None,
         readiness_probe,
-        exclusive=not allow_parallel,
+        allow_parallel,
     )
-    _add_task(
-        name, task, auto_init=auto_init, **_common(trigger_mode, resource_deps, links, labels)
-    )
+    _declare(name, spec, auto_init=auto_init, **_common(trigger_mode, resource_deps, links, labels))
 
 
 @builtin
@@ -146,12 +160,12 @@ def k8s_custom_deploy(
                 "resource-warning", message, current.site().argument("live_update"), help=fix
             )
         )
-    paths = tuple(map(current.path, as_list(deps)))
-    delete = command_of(delete_cmd, delete_dir, delete_env)
-    task = Task(
-        command_of(apply_cmd, apply_dir, apply_env), paths, current.unwatched, delete=delete
+    spec = CustomDeploySpec(
+        command_of(apply_cmd, apply_dir, apply_env),
+        command_of(delete_cmd, delete_dir, delete_env),
+        Deps(tuple(map(current.path, as_list(deps))), current.unwatched),
     )
-    _add_task(name, task, images=tuple(as_list(image_deps)))
+    _declare(name, spec, images=tuple(as_list(image_deps)))
 
 
 @builtin
@@ -177,10 +191,10 @@ def _common(
     }
 
 
-def _add_task(name: str, task: Task, **fields: Any) -> None:
+def _declare(name: str, spec: Spec, **fields: Any) -> None:
     if not name or "/" in name:
         refuse("name", f"`{name}` is not a valid resource name", "give one without a slash", 0)
     declared = context().state(DeclaredResources)
-    declared.tasks.append(Resource(name, context().site(), task=task, **fields))
+    declared.commands.append(Resource(name, spec, context().site(), **fields))
     if "manual" in fields:
         declared.own_mode.add(name)

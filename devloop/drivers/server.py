@@ -45,7 +45,8 @@ async def _keep_probing(probe: Probe | None, on_probe: Callable[[str], None]) ->
     streak, is_ready, has_passed = 0, False, False
     while True:
         try:
-            fault = await asyncio.wait_for(_try(probe.action), probe.timeout)
+            async with asyncio.timeout(probe.timeout):
+                fault = await _try(probe.action)
         except (OSError, ValueError) as error:
             fault = "it timed out" if isinstance(error, TimeoutError) else "nothing answers"
         has_passed |= not fault

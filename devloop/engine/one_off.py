@@ -1,4 +1,4 @@
-"""Single errands on the cluster: a connection for one, `diff`, and the check for `doctor`."""
+"""Commands that use the cluster once: a connection for them, `diff`, and the check for `doctor`."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -12,9 +12,8 @@ from devloop.cluster.apply.inventory import Inventory
 from devloop.cluster.apply.ownership import Owner
 from devloop.cluster.apply.reconciler import Wanted
 from devloop.devfile.session import Session
-from devloop.diagnostics import Diagnostic, Problem
-from devloop.loop.board import Board
-from devloop.loop.object_unit import Restarts
+from devloop.diagnostics import Diagnostic, Problem, Report
+from devloop.drivers.desired import ConfigDigests
 from devloop.model.config import Config
 from devloop.model.events import Compared
 
@@ -23,11 +22,10 @@ _PATIENCE = 3.0
 
 @contextlib.asynccontextmanager
 async def opened(
-    session: Session, config: Config
+    session: Session, config: Config, report: Report
 ) -> AsyncIterator[tuple[Client, Owner, Inventory]]:
     if refusal := session.kube.refusal(config.allowed_contexts):
         raise Problem(replace(refusal, fatal=True))
-    report = Board(session.emit).set
     kubectl = await find_kubectl(session.renderer.toolbox, report)
     async with connected(kubectl, session.kube, report, _PATIENCE) as client:
         owner = Owner.of(session.settings, client.namespace)
@@ -41,9 +39,8 @@ async def opened(
             raise Problem(Diagnostic("cluster-unreachable", message, help=fix)) from None
 
 
-async def server_version(session: Session) -> str:
+async def server_version(session: Session, report: Report) -> str:
     """Only reads, so it needs no allowed context. Raises Problem."""
-    report = Board(session.emit).set
     kubectl = await find_kubectl(session.renderer.toolbox, report)
     async with connected(kubectl, session.kube, report, patience=0.5) as client:
         with contextlib.suppress(ApiError):
@@ -51,12 +48,14 @@ async def server_version(session: Session) -> str:
         return "of unknown version"
 
 
-async def diff_with_cluster(session: Session, config: Config) -> tuple[Compared, list[Diagnostic]]:
-    async with opened(session, config) as (client, owner, inventory):
+async def diff_with_cluster(
+    session: Session, config: Config, report: Report
+) -> tuple[Compared, list[Diagnostic]]:
+    async with opened(session, config, report) as (client, owner, inventory):
         config, _ = await with_live_values(client, config)
-        restarts, objects = Restarts(), config.objects
+        digests, objects = ConfigDigests(), config.objects
         wanted = [
-            Wanted(restarts.tied(manifest, config, objects.__getitem__), "", config.origins[key])
+            Wanted(digests.marked(manifest, config, objects.__getitem__), "", config.origins[key])
             for key, manifest in objects.items()
         ]
         changes, problems = await compare(client, owner, inventory, wanted, config)

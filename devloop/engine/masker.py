@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from devloop.manifests.masking import Text, secrets
 from devloop.manifests.masking.diagnostics import WITH_OUTPUT
 from devloop.manifests.masking.printed import PrintedSecrets
 from devloop.model.events import Event, Log, ResourceStatus
-from devloop.view.lines import without_escapes
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 
 
 class EventMasker:
@@ -39,6 +41,13 @@ class EventMasker:
             self._outputs[source] = secrets.follow_output()
         blanked = self._outputs[source].mask(line)
         return secrets.mask(blanked) if secrets.in_logs else line
+
+
+def without_escapes(text: str) -> str:
+    """A program's output as it would look: no colours, and a progress line in its last state."""
+    if "\x1b" in text:
+        text = _ESCAPE_SEQUENCE.sub("", text)
+    return text.rstrip("\r").rpartition("\r")[2]
 
 
 def _masked(value: Any) -> Any:

@@ -14,10 +14,11 @@ from devloop.cluster.apply.order import removal_rank
 from devloop.cluster.apply.ownership import Owner
 from devloop.cluster.apply.removal import Removal, Remover, how_to_consent, removal_diagnostics
 from devloop.devfile.session import Session
-from devloop.diagnostics import Diagnostic, Problem, listing
-from devloop.loop import commands
-from devloop.loop.custom_deploys import CustomDeploys
-from devloop.loop.errands import opened
+from devloop.diagnostics import Diagnostic, Problem, Report, listing
+from devloop.drivers.cluster_session import has_kubectl
+from devloop.drivers.departed import CustomDeploys
+from devloop.drivers.registry import driver_for
+from devloop.engine.one_off import opened
 from devloop.manifests.generated import keep_in_use
 from devloop.manifests.objects import Manifest, ObjectId
 from devloop.model.config import Config
@@ -27,19 +28,30 @@ from devloop.model.resources import UNCATEGORIZED, Resource
 _WAIT_FOR_FINALIZERS = 60.0
 _CUSTOM_RESOURCES, _WORKLOADS = 0, 2
 
-# An object, a custom deploy that the Devfile has, or one that only the record has.
+# An object, a resource for its driver, or a custom deploy that only the record has.
 Target = Entry | Resource | CustomDeploy
 
 
-async def take_down(session: Session, config: Config) -> list[Diagnostic]:
+async def take_down(session: Session, config: Config, report: Report) -> list[Diagnostic]:
     if config.partial:
         message = (
             "the Devfile called exit(), so devloop cannot tell what to remove first, or at all"
         )
         raise Problem(Diagnostic("delete-failed", message, help="let it run to its end for `down`"))
-    async with opened(session, config) as (client, owner, inventory):
-        await inventory.recover()
-        return await _Teardown(session, config, client, owner, inventory).run()
+    is_needed = any(resource.needs_cluster for resource in config.resources.values())
+    # A Devfile with only local resources may have had others before, so a cluster at hand is asked.
+    is_at_hand = has_kubectl() and not session.kube.refusal(config.allowed_contexts)
+    try:
+        if is_needed or is_at_hand:
+            async with opened(session, config, report) as (client, owner, inventory):
+                await inventory.recover()
+                return await _Teardown(session, config, client, owner, inventory).run()
+    except Problem as problem:
+        if is_needed or problem.diagnostic.code != "cluster-unreachable":
+            raise
+        session.emit(Log(f"{problem.diagnostic.message}, which these resources do not need"))
+    session.emit(Deployed(()))
+    return []
 
 
 class _Teardown:
@@ -48,7 +60,7 @@ class _Teardown:
     ) -> None:
         self._session, self._config = session, config
         self._client, self._owner, self._inventory = client, owner, inventory
-        self._deploys = CustomDeploys(client, owner, inventory)
+        self._deploys = CustomDeploys(client, owner, inventory, session.guarded)
         self._remover = Remover(client, owner)
         self._consent = session.settings.delete_data
         self._rendered: dict[ObjectId, Manifest] = {}
@@ -60,7 +72,7 @@ class _Teardown:
 
     async def run(self) -> list[Diagnostic]:
         named, removals = self._config.named, []
-        everything = [*await self._objects(), *self._custom_deploys()]
+        everything = [*await self._objects(), *self._resources()]
         targets = [target for target in everything if not named or _resource_of(target) in named]
         for (rank, _), group in itertools.groupby(sorted(targets, key=self._stage), self._stage):
             done = await self._remove(list(group), wait=rank <= _WORKLOADS)
@@ -101,20 +113,19 @@ class _Teardown:
         self._problems.append(Diagnostic("deletion-withheld", message, help=fix))
         return [e for e in entries if e.by_default and e.key.namespace == client.namespace]
 
-    def _custom_deploys(self) -> list[Resource | CustomDeploy]:
+    def _resources(self) -> list[Resource | CustomDeploy]:
         config, recorded = self._config, self._deploys.recorded()
-        declared = Declaration.of(config).custom_deploys
         may_have_run = {*config.enabled, *(deploy.resource for deploy in recorded)}
         return [
-            *(config.resources[name] for name in declared if name in may_have_run),
-            *(deploy for deploy in recorded if deploy.resource not in declared),
+            *(resource for name, resource in config.resources.items() if name in may_have_run),
+            *(deploy for deploy in recorded if deploy.resource not in config.custom_deploys),
         ]
 
     async def _remove(self, targets: list[Target], wait: bool) -> list[Removal]:
         removals = []
         for target in targets:
             if isinstance(target, Resource):
-                await self._run_delete_cmd(target)
+                await self._take_down(target)
             elif isinstance(target, CustomDeploy):
                 show = functools.partial(self._show, target.resource)
                 declared = Declaration.of(self._config)
@@ -144,12 +155,10 @@ class _Teardown:
             await asyncio.sleep(0.1)
         return removal
 
-    async def _run_delete_cmd(self, resource: Resource) -> None:
-        assert resource.task and resource.task.delete
+    async def _take_down(self, resource: Resource) -> None:
         show = functools.partial(self._show, resource.name)
         try:
-            await commands.run_command(resource, "delete_cmd", resource.task.delete, show)
-            await self._deploys.forget(resource.name)
+            await driver_for(resource).take_down(resource, self._deploys, show)
         except Problem as problem:
             self._problems.append(problem.diagnostic)
 

@@ -17,9 +17,9 @@ from devloop.cluster.apply.ownership import Owner
 from devloop.cluster.apply.removal import Removal, Remover
 from devloop.cluster.marks import uid
 from devloop.diagnostics import Problem
-from devloop.loop.commands import run_command
+from devloop.drivers.commands import run_command
 from devloop.manifests.objects import Object, identify
-from devloop.model.command import Command
+from devloop.model.command import Command, Guarded
 from devloop.model.resources import Resource
 from devloop.process.children import OnLine
 from devloop.process.files import data_folder, store_if_possible
@@ -28,7 +28,10 @@ from devloop.process.files import data_folder, store_if_possible
 class CustomDeploys:
     """Each method raises Problem if the record cannot be written."""
 
-    def __init__(self, client: Client, owner: Owner, inventory: Inventory) -> None:
+    def __init__(
+        self, client: Client, owner: Owner, inventory: Inventory, guarded: Guarded
+    ) -> None:
+        self._guarded = guarded
         self._client, self._owner, self._inventory = client, owner, inventory
         self._folder = data_folder("delete-commands") / owner.project
 
@@ -95,7 +98,7 @@ class CustomDeploys:
             return "its delete_cmd is not on this machine"
         try:
             argv, folder, env = json.loads(stored[deploy.command].read_bytes())
-            command = Command(tuple(argv), Path(folder), tuple(map(tuple, env)))
+            command = Command(tuple(argv), Path(folder), tuple(map(tuple, env)), self._guarded)
             await run_command(Resource(deploy.resource), "delete_cmd", command, show)
         except (OSError, ValueError) as error:
             return f"its delete_cmd cannot be read: {error}"

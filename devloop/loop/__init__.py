@@ -1,1 +1,0 @@
-"""The one owner of state: change, load, render, build, apply. It emits typed events."""
