@@ -14,16 +14,17 @@ from devloop.cluster.api.connection import connected, destination_of, find_kubec
 from devloop.cluster.apply.absence import Declaration
 from devloop.cluster.apply.applier import Applier
 from devloop.cluster.apply.entries import CustomDeploy
-from devloop.cluster.apply.generated_values import with_live_values
+from devloop.cluster.apply.generated_values import outdated_warning, with_live_values
 from devloop.cluster.apply.inventory import Inventory
 from devloop.cluster.apply.ownership import Owner
 from devloop.cluster.apply.pruner import Pruner
-from devloop.cluster.apply.removal import Removal
+from devloop.cluster.apply.removal import Removal, how_to_consent
 from devloop.cluster.pods.watch import PodWatch
 from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem, Report
 from devloop.drivers.departed import CustomDeploys
 from devloop.drivers.desired import DesiredObjects
+from devloop.manifests.generated import Outdated
 from devloop.manifests.objects import ObjectId, dig
 from devloop.model.config import Config
 from devloop.model.destination import Destination
@@ -81,6 +82,7 @@ class ClusterSession:
         # What to deploy: the render, once its generated values have been replaced by live ones.
         self.config: Config | None = None
         self._reading_values: asyncio.Task[None] | None = None
+        self._outdated: list[Outdated] = []
         self.desired = DesiredObjects()
         # By custom deploy, its objects. None while it may yet apply any.
         self._claims: dict[str, Collection[ObjectId] | None] = {}
@@ -143,6 +145,9 @@ class ClusterSession:
         if self.connection:
             self.connection.applier.confirm(items)
             self.connection.pruner.confirm(items)
+        renewed = [item.id for item in self._withheld_renewals if item in items]
+        if renewed and self._rendered:
+            self._adopt(self._rendered, renewed)
 
     def publish_outcomes(self) -> None:
         """What has been done to objects since the last call, and what waits for consent."""
@@ -153,6 +158,7 @@ class ClusterSession:
             self._session.emit(Deployed(tuple(self._actions)))
             self._actions = []
         withheld = (*connection.applier.withheld, *connection.pruner.withheld) if connection else ()
+        withheld += tuple(self._withheld_renewals)
         if withheld != self._withheld:
             self._withheld = withheld
             self._session.emit(Withholding(withheld))
@@ -167,27 +173,40 @@ class ClusterSession:
         self._phase, self.obstacle = _Phase.CLOSED, obstacle
         self._task = self.connection = None
 
-    def _adopt(self, config: Config) -> None:
+    def _adopt(self, config: Config, renewed: Collection[ObjectId] = ()) -> None:
         if self._reading_values:
             self._reading_values.cancel()
         self.config = None if config.generated else config
         if self.connection:
             self.connection.inventory.other_homes = config.namespaces
         if not config.generated:
+            self._outdated = []
             self._report(self._read_live_values, [])
         elif self.connection:
-            reading = self._read_live_values(self.connection.client, config)
+            reading = self._read_live_values(self.connection.client, config, renewed)
             self._reading_values = self._tasks.create_task(reading)
 
-    async def _read_live_values(self, client: Client, config: Config) -> None:
+    async def _read_live_values(
+        self, client: Client, config: Config, renewed: Collection[ObjectId]
+    ) -> None:
+        settings = self._session.settings
         while self.config is None:
             try:
-                self.config, diagnostics = await with_live_values(client, config)
-                self._report(self._read_live_values, diagnostics)
+                self.config, self._outdated = await with_live_values(
+                    client, config, lambda key: settings.delete_data or key in renewed
+                )
             except Problem as problem:
                 self._report(self._read_live_values, [problem.diagnostic])
                 await asyncio.sleep(_RETRY_AFTER)
+        warnings = [
+            outdated_warning(each, config, how_to_consent(settings)) for each in self._outdated
+        ]
+        self._report(self._read_live_values, warnings)
         self._on_change()
+
+    @property
+    def _withheld_renewals(self) -> list[Withheld]:
+        return [Withheld("overwrite", each.field.object, each.reason) for each in self._outdated]
 
     def _declared(self) -> Declaration | None:
         """None whenever an absence from it would mean nothing."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from devloop.cluster.api.client import ApiError, Client
 from devloop.cluster.api.connection import connected, find_kubectl
 from devloop.cluster.apply.compare import compare
-from devloop.cluster.apply.generated_values import with_live_values
+from devloop.cluster.apply.generated_values import outdated_warning, with_live_values
 from devloop.cluster.apply.inventory import Inventory
 from devloop.cluster.apply.ownership import Owner
 from devloop.cluster.apply.reconciler import Wanted
@@ -52,7 +52,9 @@ async def diff_with_cluster(
     session: Session, config: Config, report: Report
 ) -> tuple[Compared, list[Diagnostic]]:
     async with opened(session, config, report) as (client, owner, inventory):
-        config, _ = await with_live_values(client, config)
+        config, outdated = await with_live_values(client, config)
+        consent = "pass --delete-data to `up` or `ci`"
+        report(with_live_values, [outdated_warning(each, config, consent) for each in outdated])
         digests, objects = ConfigDigests(), config.objects
         wanted = [
             Wanted(digests.marked(manifest, config, objects.__getitem__), "", config.origins[key])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from devloop.diagnostics import count
 from devloop.model.events import Withheld
 from devloop.view.base import View
 from devloop.view.lines import Line
@@ -24,22 +23,25 @@ class ConsentPrompt:
         if not items:
             self._view.print([[("nothing is withheld", "dim")]])
             return
-        question: Line = [
-            (
-                f"This cannot be undone. Press y to go ahead with {count(len(items), 'object')}",
-                "bold",
-            ),
-            (", or any other key to leave them.", ""),
-        ]
-        self._view.print([*map(_line, items), question])
+        choices = f"y for all {len(items)}, a number for one" if len(items) > 1 else "y to go ahead"
+        question = f"Press {choices}, or any other key to cancel"
+        lines = [_line(number, item) for number, item in enumerate(items, 1)]
+        self._view.print([*lines, [("This cannot be undone. ", "bold"), (f"{question}.", "")]])
 
     def answer(self, key: str) -> None:
         asked, self._asked = self._asked, ()
-        if key == "y":
-            self._confirm(asked)
+        choices = {str(number): (item,) for number, item in enumerate(asked, 1)} | {"y": asked}
+        if key in choices:
+            self._confirm(choices[key])
         else:
             self._view.print([[("left as they are", "dim")]])
 
 
-def _line(item: Withheld) -> Line:
-    return [(f"  {item.action} ", "red"), (str(item.id), "bold"), (f": {item.reason}", "")]
+def _line(number: int, item: Withheld) -> Line:
+    key = f" {number} " if number <= 9 else "   "
+    return [
+        (key, "bold"),
+        (f"{item.action} ", "red"),
+        (str(item.id), "bold"),
+        (f": {item.reason}", ""),
+    ]

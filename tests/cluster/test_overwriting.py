@@ -1,7 +1,9 @@
 """Values that only the cluster has, and objects that several projects render."""
 
+import base64
 import shutil
 
+import bcrypt
 import pytest
 
 from tests.support.project import eventually
@@ -68,6 +70,8 @@ RENDERS = [
     'helm("charts/c")',
     'kustomize(".", flags=["--enable-helm"])',
     'encode_yaml_stream(decode_yaml_stream(local("helm template charts/c", quiet=True)))',
+    'local("helm template charts/c | grep -v ^#", quiet=True)',
+    '[local("helm template charts/c > out.yaml"), "out.yaml"][1]',
 ]
 
 
@@ -107,6 +111,64 @@ def test_the_loop_shows_and_applies_only_real_changes(ns, project, chart):
     project.edit("charts/c/values.yaml", "host", "password: my-own-choice\nhost")
     eventually(lambda: ns.secret("s")["password"] == "my-own-choice")
     assert ns.secret("s")["ca.crt"] == first["ca.crt"]
+
+
+SIGNED = """
+    {{- $ca := genCA "ca" 1 }}
+    {{- $cert := genSignedCert .Values.host nil (list .Values.host) 1 $ca }}
+    {{- $password := randAlphaNum 16 }}
+    apiVersion: v1
+    kind: Secret
+    metadata: {name: s}
+    stringData:
+      tls.crt: {{ $cert.Cert | quote }}
+      tls.key: {{ $cert.Key | quote }}
+      password: {{ $password }}
+      generated-hash: {{ bcrypt $password }}
+      given-hash: {{ bcrypt .Values.host }}
+    {{- if .Values.more }}
+      basic: {{ printf "shop:%s" $password | b64enc }}
+    ---
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: trust}
+    data:
+      a: {{ $ca.Cert | quote }}
+    {{- end }}
+"""
+
+
+def test_what_is_derived_from_the_values_follows_them(ns, project, chart):
+    chart()
+    project.write({"charts/c/templates/all.yaml": SIGNED, "charts/c/values.yaml": "host: one.test"})
+    project.run("ci")
+    first = ns.secret("s")
+    project.write({"charts/c/values.yaml": "host: two.test"})
+    assert "made for other names" in project.run("ci").out
+    assert bcrypt.checkpw(b"two.test", ns.secret("s")["given-hash"].encode())
+    assert ns.secret("s") | {"given-hash": ""} == first | {"given-hash": ""}
+    assert project.run("ci", "--delete-data").codes == []
+    renewed = {key for key, value in ns.secret("s").items() if value != first[key]}
+    assert renewed == {"tls.crt", "tls.key", "given-hash"}
+
+
+def test_new_objects_match_the_values_that_are_kept(ns, project, chart, terminal):
+    chart()
+    project.write({"charts/c/templates/all.yaml": SIGNED, "charts/c/values.yaml": "host: one.test"})
+    screen = terminal("up")
+    password = eventually(lambda: ns.secret("s"))["password"]
+    project.write({"charts/c/values.yaml": "host: one.test\nmore: true"})
+    screen.wait_for("certificates that do not match it")
+    screen.press("D")
+    screen.wait_for("cannot be undone")
+    screen.press("1")
+
+    def is_signed():
+        project.write({"ca": ns.value("trust") or "", "crt": ns.secret("s")["tls.crt"]})
+        return project.call("openssl", "verify", "-CAfile", "ca", "crt").code == 0
+
+    eventually(is_signed)
+    assert base64.b64decode(ns.secret("s")["basic"]).decode() == f"shop:{password}"
 
 
 def test_a_secret_made_anew_takes_its_copies_along(ns, project, chart):

@@ -1,18 +1,21 @@
 """Giving a chart's generated passwords and certificates the values that the cluster has."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from devloop.cluster.api.client import ApiError, Client
 from devloop.cluster.apply.rejection import spelt
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.manifests.generated import keep_in_use
+from devloop.manifests.generated import Outdated, keep_in_use
 from devloop.manifests.masking import is_secret, secrets
 from devloop.manifests.objects import Object, ObjectId
 from devloop.model.config import Config
 
 
-async def with_live_values(client: Client, config: Config) -> tuple[Config, list[Diagnostic]]:
+async def with_live_values(
+    client: Client, config: Config, may_renew: Callable[[ObjectId], bool] = lambda _: False
+) -> tuple[Config, list[Outdated]]:
     """Raises Problem if one of the objects cannot be read, since applying it would replace them."""
 
     async def read(key: ObjectId) -> Object | None:
@@ -33,17 +36,16 @@ async def with_live_values(client: Client, config: Config) -> tuple[Config, list
     keys = list(dict.fromkeys(field.object for field in config.generated))
     found = zip(keys, await asyncio.gather(*map(read, keys)), strict=True)
     in_use = {key: live for key, live in found if live}
-    kept, outdated = keep_in_use(config.objects, config.generated, in_use)
-    warnings = [
-        Diagnostic(
-            "value-kept",
-            f"{spelt(field.path)} of {field.object} keeps its live value, without your edit",
-            config.origins[field.object].locate(config.objects[field.object], field.path),
-            notes=(
-                "part of it is generated, and devloop cannot tell which part of the live value",
-            ),
-            help="set the generated part in the chart's values, or remove the live value by hand",
-        )
-        for field in outdated
-    ]
-    return replace(config, objects={**config.objects, **kept}), warnings
+    kept, outdated = keep_in_use(config.objects, config.generated, in_use, may_renew)
+    return replace(config, objects={**config.objects, **kept}), outdated
+
+
+def outdated_warning(outdated: Outdated, config: Config, consent: str) -> Diagnostic:
+    key, path = outdated.field.object, outdated.field.path
+    return Diagnostic(
+        "value-kept",
+        f"{spelt(path)} of {key} keeps its live value",
+        config.origins[key].locate(config.objects[key]),
+        notes=(outdated.reason,),
+        help=f"to have it generated anew, {consent}",
+    )

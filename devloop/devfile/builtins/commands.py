@@ -77,7 +77,7 @@ def local(
                 help="correct the command; end it with `|| true` if it may fail",
             )
         )
-    note_generated_values(current, finished.stdout, lambda: run().stdout)
+    note_generated_values(current, spec, finished.stdout, lambda: run().stdout)
     return Blob(current, finished.stdout, "output of local()")
 
 

@@ -1,115 +1,22 @@
-"""Values that a chart makes up anew at each render, such as passwords and certificates.
-
-They are found by rendering twice. A value that is in use already then takes their place.
-"""
+"""The text of a generated field: which words of it are made up, and what they are in the cluster."""
 
 import base64
+import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-from devloop.manifests.kinds import has_keys
-from devloop.manifests.objects import FieldPath, Manifest, Object, ObjectId, copy, dig, walk
-
-# On a Secret or ConfigMap with such a value, which the files could not bring back.
-GENERATED = "devloop/generated"
+from devloop.manifests.generated.fields import GeneratedField
+from devloop.manifests.objects import FieldPath, Object, dig
 
 _PEM_START = "-----BEGIN "
 _WORD = rf"(?s:{_PEM_START}.*?-----END [A-Z ]+-----)|[A-Za-z0-9+]+"
+_CERTIFICATE = re.compile(r"(?s)-----BEGIN CERTIFICATE-----(.*?)-----END")
+# A certificate holds its names as plain text. They are far longer than what turns up by chance.
+_NAME = re.compile(rb"[A-Za-z*][A-Za-z0-9.*_-]{3,}")
 
 
-class Sighting(NamedTuple):
-    """A value as a render has it, recognisable wherever the Devfile has moved it since."""
-
-    kind: str
-    key: str
-    value: object
-
-
-@dataclass(frozen=True)
-class Twin:
-    """What the second render had in its place."""
-
-    value: object
-    # Stands for the render: its certificates belong together.
-    render: object
-
-
-@dataclass(frozen=True)
-class GeneratedField:
-    object: ObjectId
-    path: FieldPath
-    twin: Twin
-
-
-def differences(first: Iterable[Manifest], second: Iterable[Manifest]) -> dict[Sighting, Twin]:
-    """Between two renders of the same input."""
-    found, render = {}, object()
-    others = {manifest.id: manifest for manifest in second}
-    for manifest in first:
-        if (other := others.get(manifest.id)) and other.digest != manifest.digest:
-            for path, sighting in _sightings(manifest):
-                twin = dig(other.body, *path)
-                if type(twin) is type(sighting.value) and twin != sighting.value:
-                    found[sighting] = Twin(twin, render)
-    return found
-
-
-def generated_fields(
-    manifests: Iterable[Manifest], twins: Mapping[Sighting, Twin]
-) -> tuple[GeneratedField, ...]:
-    kinds = {sighting.kind for sighting in twins}
-    return tuple(
-        GeneratedField(manifest.id, path, twins[sighting])
-        for manifest in (manifests if kinds else ())
-        if manifest.id.kind in kinds
-        for path, sighting in _sightings(manifest)
-        if sighting in twins
-    )
-
-
-def keep_in_use(
-    objects: Mapping[ObjectId, Manifest],
-    fields: Iterable[GeneratedField],
-    in_use: Mapping[ObjectId, Object],
-) -> tuple[dict[ObjectId, Manifest], list[GeneratedField]]:
-    """The objects of these fields, with the values in use.
-
-    Also the fields that stay wholly as they are, though the text around their value has changed.
-    """
-    texts = [_Text(field, objects[field.object].body, in_use.get(field.object)) for field in fields]
-    # The Secret decides, so that a password is the same wherever else it is repeated.
-    texts.sort(key=lambda text: not text.is_in_secret)
-    with_new_certificate = {
-        text.field.twin.render
-        for text in texts
-        if text.is_in_secret and text.is_certificate and text.in_use is None
-    }
-    for text in texts:
-        if text.is_certificate and text.field.twin.render in with_new_certificate:
-            text.in_use = text.in_use if text.is_in_secret else None
-    known: dict[str, str] = {}
-    for in_secrets in (True, False):
-        group = [text for text in texts if text.is_in_secret == in_secrets]
-        for text in group:
-            known = text.words_in_use() | known
-        known = {word: word for text in group if text.in_use is None for word in text.words} | known
-
-    bodies: dict[ObjectId, Object] = {}
-    outdated = []
-    for text in texts:
-        key = text.field.object
-        if key not in bodies:
-            bodies[key] = _marked(key, copy(objects[key].body))
-        value = text.filled_in(known)
-        if value is None:
-            outdated.append(text.field)
-        text.write(bodies[key], (text.in_use or "") if value is None else value)
-    return {key: Manifest(body) for key, body in bodies.items()}, outdated
-
-
-class _Text:
+class GeneratedText:
     """One field, decoded and cut into fixed text and generated words."""
 
     def __init__(self, field: GeneratedField, rendered: Object, existing: Object | None) -> None:
@@ -117,10 +24,11 @@ class _Text:
         self.is_in_secret = field.object[:2] == ("", "Secret")
         value = dig(rendered, *field.path)
         self._is_text = isinstance(value, str)
-        text = self._decoded(field.path, value)
-        self.is_certificate = _PEM_START in text
+        self.text, self.twin = (self._decoded(field.path, v) for v in (value, field.twin.value))
+        self.is_pem = _PEM_START in self.text
+        self.is_certificate = bool(_CERTIFICATE.search(self.text))
         # There is one more piece of fixed text than there are words.
-        self._fixed, self.words = _cut(text, self._decoded(field.path, field.twin.value))
+        self._fixed, self.words = _cut(self.text, self.twin)
         self.in_use: str | None = None
         stored = ("data", *field.path[1:]) if field.path[0] == "stringData" else field.path
         for path in (field.path, stored):
@@ -141,6 +49,23 @@ class _Text:
             if len(alike := {option for option in options if len(option) == len(word)}) == 1:
                 found[word] = alike.pop()
         return found
+
+    @property
+    def lacks_names(self) -> bool:
+        """Whether the certificate in use was made for other hosts than the chart now asks for."""
+        if not (self.is_certificate and self.in_use):
+            return False
+        first, second = (set(_NAME.findall(_der(text))) for text in (self.text, self.twin))
+        # The byte after a name may look like part of it.
+        return any(name[:-1] not in _der(self.in_use) for name in first & second)
+
+    def encoded_anew(self, known: Mapping[str, str]) -> str | None:
+        """For a value such as `user:password` in base64, whose password is known."""
+        with contextlib.suppress(ValueError):
+            plain = base64.b64decode(self.text, validate=True).decode()
+            if (filled := re.sub(_WORD, lambda word: known.get(word[0], word[0]), plain)) != plain:
+                return base64.b64encode(filled.encode(errors="surrogateescape")).decode()
+        return None
 
     def filled_in(self, known: Mapping[str, str]) -> str | None:
         if self.is_in_secret and self._match():
@@ -176,6 +101,12 @@ class _Text:
         return str(value) if data is None else data.decode(errors="surrogateescape")
 
 
+def _der(text: str) -> bytes:
+    with contextlib.suppress(ValueError):
+        return b"".join(map(base64.b64decode, _CERTIFICATE.findall(text)))
+    return b""
+
+
 def _cut(text: str, twin: str) -> tuple[list[str], list[str]]:
     """The fixed text, and the words between it that differ."""
     pieces, others = (re.split(f"({_WORD})", each) for each in (text, twin))
@@ -206,13 +137,6 @@ def _cut_by_lines(text: str, twin: str) -> tuple[list[str], list[str]]:
     return fixed, words
 
 
-def _sightings(manifest: Manifest) -> Iterator[tuple[FieldPath, Sighting]]:
-    for path, value in walk(manifest.body):
-        if type(value) in (str, int):
-            key = path[-1] if isinstance(path[-1], str) else ""
-            yield path, Sighting(manifest.id.kind, key, value)
-
-
 def _counterpart(rendered: Any, existing: Any, path: FieldPath) -> Any:
     """Items with a name, such as variables, are found by it wherever they stand."""
     for step in path:
@@ -222,10 +146,3 @@ def _counterpart(rendered: Any, existing: Any, path: FieldPath) -> Any:
         else:
             existing = dig(existing, step)
     return existing
-
-
-def _marked(key: ObjectId, body: Object) -> Object:
-    annotations = body["metadata"].get("annotations") or {}
-    if has_keys(key) and isinstance(annotations, dict):
-        body["metadata"]["annotations"] = annotations | {GENERATED: "true"}
-    return body
