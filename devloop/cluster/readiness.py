@@ -13,9 +13,9 @@ class Readiness(NamedTuple):
 
 
 def condition(live: Object, name: str) -> Object:
-    conditions = dig(live, "status", "conditions") or []
-    named = (found for found in conditions if dig(found, "type") == name)
-    return next(named, {}) if isinstance(conditions, list) else {}
+    found = dig(live, "status", "conditions")
+    conditions = found if isinstance(found, list) else []  # a custom resource may have anything
+    return next((each for each in conditions if dig(each, "type") == name), {})
 
 
 def holds(live: Object, name: str) -> bool:

@@ -29,6 +29,7 @@ def test_a_cmd_that_writes_into_its_deps_comes_to_rest(project):
     )
     loop = project.up()
     loop.next("resource-status", state="ready")
+    assert loop.seen("diagnostic", "each run of b changes src/out", code="own-writes")
     runs = len(loop.seen("log"))
     assert loop.stays_quiet()
     assert len(loop.seen("log")) == runs
@@ -101,3 +102,57 @@ def test_a_flood_loses_no_line_and_stalls_no_render(app):
     loop.next("rendered", "spec.replicas")
     numbers = [event["text"] for event in loop.seen("log")][1:]
     assert numbers == [str(number) for number in range(1, len(numbers) + 1)]
+
+
+def test_saves_during_run_after_run_all_arrive(project):
+    devfile = 'local_resource("copy", "cp a out; echo began; sleep 0.4", deps=["a"])'
+    project.write({"Devfile.py": devfile, "a": "0"})
+    loop = project.up()
+    for number in range(1, 5):
+        loop.next("log", text="began")
+        project.write({"a": str(number)})
+    loop.next("resource-status", state="ready")
+    assert (project / "out").read_text() == "4"
+    assert not loop.seen("diagnostic")
+
+
+def test_a_file_is_watched_once_it_is_no_longer_ignored(project):
+    call = 'local_resource("b", "cat src/a", deps=["src"]%s)'
+    project.write({"Devfile.py": call % ', ignore=["src/a"]', "src/a": "one"})
+    loop = project.up()
+    loop.next("resource-status", state="ready")
+    project.write({"Devfile.py": call % ""})
+    loop.next("rendered")
+    assert loop.stays_quiet(0.3)
+    project.write({"src/a": "two"})
+    loop.next("log", text="two")
+
+
+def test_a_server_that_exits_during_the_rebuild_is_started_again(project):
+    serve = "echo serving; while [ -e alive ]; do sleep 0.02; done"
+    devfile = (
+        f'local_resource("s", "rm -f alive; sleep 0.3; touch alive", ["a"], serve_cmd="{serve}")'
+    )
+    project.write({"Devfile.py": devfile, "a": "1"})
+    loop = project.up()
+    loop.next("resource-status", state="ready")
+    project.write({"a": "2"})
+    loop.next("log", text="serving")
+    loop.next("resource-status", state="ready")
+
+
+def test_ci_does_not_wait_for_what_only_starts_by_hand(project):
+    devfile = 'for n in "ab": local_resource(n, "true", auto_init=False)\n'
+    project.write({"Devfile.py": devfile + 'local_resource("c", "true", resource_deps=["a", "b"])'})
+    assert "c waits for a resource that starts only by hand" in project.run("ci").err
+
+
+def test_the_timeout_of_ci_covers_the_load(project):
+    project.write({"Devfile.py": 'ci_settings(timeout="1s")\nlocal("sleep 600")'})
+    assert "has not been rendered after 1 s" in project.run("ci").err
+
+
+def test_down_needs_no_cluster_for_local_resources(project):
+    project.write({"Devfile.py": 'local_resource("a", "touch ran")'})
+    result = project.run("down")
+    assert (result.code, result.codes, (project / "ran").exists()) == (0, [], False)

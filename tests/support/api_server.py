@@ -76,7 +76,7 @@ class ApiServer:
     def start_controllers(self):
         path = self.folder / "controllers.kubeconfig"
         path.write_text(json.dumps(self.kubeconfig(user="admin")))
-        controllers = "deployment,replicaset,job,garbagecollector,namespace"
+        controllers = "deployment,replicaset,statefulset,job,garbagecollector,namespace"
         options = [f"--kubeconfig={path}", "--leader-elect=false", "--secure-port=0"]
         self._spawn("kube-controller-manager", *options, f"--controllers={controllers}")
 

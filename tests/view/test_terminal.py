@@ -1,8 +1,10 @@
+import shlex
 import threading
 
 import pytest
 
 from tests.support.binaries import binary
+from tests.support.project import DEVLOOP
 from tests.support.samples import config_map
 
 
@@ -90,3 +92,9 @@ def test_a_key_fetches_remote_bases_again(project, site, terminal):
     site.files["/a.yaml"] = config_map("a", "new").encode()
     screen.press("r")
     screen.wait_for("data.a old → new")
+
+
+def test_a_slow_reader_gets_all_of_the_output(project):
+    project.write({"Devfile.py": 'for n in range(1500): print("x" * 99)'})
+    slowly = f"{shlex.join(DEVLOOP)} ci | (sleep 4; grep -c xxx)"
+    assert project.call("sh", "-c", slowly).out == "1500\n"
