@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from devloop.devfile.builtin import as_list, builtin, refuse
+from devloop.devfile.builtin import as_list, builtin, context, refuse
+from devloop.devfile.builtins.system import os
 from devloop.diagnostics import Diagnostic, Problem, Span, listing, nearest
 from devloop.manifests import comments
 from devloop.manifests.comments import Commented
@@ -25,12 +26,19 @@ __all__ = [
     "nearest",
     "refuse",
     "reject",
+    "setenv",
 ]
 
 
 def reject(message: str, help: str, span: Span | None = None) -> NoReturn:
     """End the load with an error about a value or a file. The Devfile's call is cited as well."""
     raise Problem(Diagnostic("extension-input", message, span, help=help))
+
+
+def setenv(name: str, value: str) -> None:
+    """As `os.putenv`, but for this load and its commands only: the next load starts without it."""
+    context().shadow(name)
+    os.putenv(name, value)
 
 
 def hide(values: Iterable[str] | Mapping[str, str]) -> None:

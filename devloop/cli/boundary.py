@@ -5,16 +5,14 @@ import importlib
 import signal
 import sys
 from argparse import Namespace
-from types import FrameType
 
 from devloop import __version__
 from devloop.cli.invocation import Interrupted, Invocation, UsageError
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.manifests.masking import secrets
-from devloop.process import groups
+from devloop.model.events import Log
+from devloop.process import groups, shutdown, slow
 from devloop.process.files import cache_folder, store_if_possible
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(arguments: Namespace) -> int:
@@ -22,15 +20,12 @@ def run(arguments: Namespace) -> int:
     gc.set_threshold(100_000, 20, 100)
     sys.setswitchinterval(0.001)
     sys.setrecursionlimit(5000)
-    for number in STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
-            signal.signal(number, _interrupt)
     invocation = Invocation(arguments)
+    shutdown.install()
+    slow.report_to(lambda text: invocation.view.emit(Log(text, "devloop")))
     try:
         code = _run_command(invocation)
     finally:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
         groups.end_all()
         invocation.close()
     if invocation.report_lost_output() and code in (0, 1):
@@ -41,8 +36,9 @@ def run(arguments: Namespace) -> int:
 def _run_command(invocation: Invocation) -> int:
     arguments = invocation.arguments
     try:
-        code: int = importlib.import_module(f"devloop.cli.{arguments.command}").run(invocation)
-        invocation.save_caches()
+        with shutdown.reacting(_interrupt):
+            code: int = importlib.import_module(f"devloop.cli.{arguments.command}").run(invocation)
+            invocation.save_caches()
         return code
     except Problem as problem:
         invocation.fail(problem.diagnostic)
@@ -63,7 +59,7 @@ def _failure_code(invocation: Invocation) -> int:
     return 2 if invocation.arguments.command == "diff" else 1
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
+def _interrupt(number: int) -> None:
     raise Interrupted(number)
 
 

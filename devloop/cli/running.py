@@ -1,34 +1,30 @@
 """Running the loop until it ends or a signal stops it."""
 
 import asyncio
-import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from devloop.cli.boundary import STOP_SIGNALS
 from devloop.cli.invocation import Interrupted
-from devloop.process import groups
+from devloop.process import shutdown
 
 T = TypeVar("T")
 
 
 def run_until_stopped(work: Coroutine[Any, Any, T]) -> T:
+    """Raises Interrupted if a signal came, whatever the work made of its cancellation."""
     received: list[int] = []
-
-    async def guarded() -> T:
-        task = asyncio.ensure_future(work)
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(work)
 
         def stop(number: int) -> None:
             received.append(number)
-            task.cancel()
+            loop.call_soon_threadsafe(task.cancel)
 
-        for number in STOP_SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, stop, number)
-        return await task
-
-    groups.guard_against_kill()
-    try:
-        return asyncio.run(guarded())
-    except asyncio.CancelledError:
-        raise Interrupted(received[0]) from None
+        with shutdown.reacting(stop):
+            loop.run_until_complete(asyncio.wait([task]))
+    if received:
+        if not task.cancelled():
+            task.result()  # a fault on the way out is still reported
+        raise Interrupted(received[0])
+    return task.result()

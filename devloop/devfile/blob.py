@@ -28,7 +28,7 @@ class Blob:
         if isinstance(content, YamlFile):
             return content
         context.read_sources.add(content)
-        file = content.output().file
+        file = context.output_of(content).file
         if not context.session.settings.command:
             for note in content.attempt.notes:
                 warnings.warn(str(Problem(note)), stacklevel=4)

@@ -30,7 +30,9 @@ def builtin(function: Callable[P, R]) -> Callable[P, R]:
         try:
             current.scope.check()
             _check(function, args, kwargs)
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
+            current.scope.check()
+            return result
         finally:
             current.in_builtin = was_inside
             active.reset(token)

@@ -5,6 +5,7 @@ import contextvars
 import linecache
 import os
 import sys
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,10 +16,11 @@ from devloop.devfile.session import Session
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.diagnostics.call_site import CallSite
 from devloop.model.events import Log
-from devloop.process import Scope
+from devloop.process import Scope, groups
 from devloop.process.files import cache_folder
+from devloop.process.termination import Marked
 from devloop.render.missing import unreadable
-from devloop.render.source import Call, Source
+from devloop.render.source import Call, Output, Source
 from devloop.watch.inputs import Ignore, Inputs, is_scratch
 
 T = TypeVar("T")
@@ -53,12 +55,18 @@ class Context:
     changed_before_effects: set[Path] | None = None
     in_builtin: bool = False
     allowed_contexts: set[str] = field(default_factory=set)
+    # For each variable that is set for this load alone, what it was before. None if unset.
+    shadowed: dict[str, str | None] = field(default_factory=dict)
+    # What plain Python has opened and started, to be ended if the load is interrupted.
+    sockets: weakref.WeakSet[Any] = field(default_factory=weakref.WeakSet)
+    mark: Marked = field(default_factory=groups.new_mark)
+    has_marked_children: bool = False
     _state: dict[type, Any] = field(default_factory=dict)
 
     def state(self, family: type[T]) -> T:
         """What one family of builtins has declared so far."""
         if family not in self._state:
-            self._state[family] = family()
+            self._state.setdefault(family, family())  # another thread may be asking too
         found: T = self._state[family]
         return found
 
@@ -122,11 +130,21 @@ class Context:
         self.sources.append(source)
         self.scope.check()
         source.start(here=here)
+        if self.scope.cancelled:  # meanwhile, and so without reaching this render
+            source.cancel()
+
+    def output_of(self, source: Source) -> Output:
+        """A cancelled load does not wait for a render to notice."""
+        return self.scope.result_of(source.future)
+
+    def shadow(self, name: str) -> None:
+        """The variable is about to be set, and the next load must not inherit that."""
+        self.shadowed.setdefault(name, os.environ.get(name))
 
     def before_effect(self) -> None:
         """A command or a write may change what earlier calls read, so they finish first."""
         for source in self.sources:
-            source.output()
+            self.output_of(source)
         if self.changed_before_effects is None:
             self.changed_before_effects = self.changed()
 
@@ -137,6 +155,10 @@ class Context:
     def log(self, text: str, source: str = "") -> None:
         for line in text.split("\n"):
             self.session.emit(Log(line, source))
+
+
+def is_devloops(code: CodeType) -> bool:
+    return code.co_filename.startswith(f"{_PACKAGE}{os.sep}")
 
 
 def is_users(code: CodeType) -> bool:

@@ -1,24 +1,34 @@
 """One load of the Devfile: running it, and keeping its sources current until it must run again."""
 
 import contextlib
-import ctypes
+import os
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from devloop import api
 from devloop.devfile import python_children, python_io
 from devloop.devfile.assemble import assemble
+from devloop.devfile.builtins.cluster import Deployment
 from devloop.devfile.context import Context, Exit, active
 from devloop.devfile.errors import explain_exception
+from devloop.devfile.interruption import Interruptible
 from devloop.devfile.modules import run_main
 from devloop.devfile.session import Session
-from devloop.diagnostics import Diagnostic, Problem, merged
+from devloop.devfile.turns import Turn
+from devloop.diagnostics import Diagnostic, Problem, merged, relative
 from devloop.model.config import Config
-from devloop.process import Cancelled
+from devloop.model.resources import Limits
+from devloop.process import environment, in_thread, slow
 from devloop.render.source import Source
 from devloop.watch.inputs import Inputs
 from devloop.watch.own_writes import OwnWrites
+
+_API = {name: getattr(api, name) for name in api.__all__}
+# File times lag the clock by up to a tick.
+_CLOCK_TICK = 0.005
 
 
 @dataclass(frozen=True)
@@ -29,19 +39,24 @@ class Outcome:
 
 
 class Load:
-    """`outcome` blocks in a worker thread, while the loop's thread calls the rest."""
+    """Owns one evaluation of the Devfile, the sources that it started and the environment it left.
+
+    `outcome` blocks in a worker thread, while other threads call the rest.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self.context = Context(session, [session.settings.devfile.parent])
         self._evaluated = False
-        self._thread: int | None = None
+        self._devfile = Interruptible(self.context)
+        self._turn = Turn(self.context, self._devfile)
+        # As the Devfile left them.
+        self._variables: dict[str, str] = {}
         self._error: Diagnostic | None = None
         self._partial = False
         # How long the next load should be held back, to see who is changing its inputs.
         self.hold = 0.0
-        # File times lag the clock by up to a tick.
-        self._began = time.time() - 0.005
+        self._began = 0.0
 
     @property
     def sources(self) -> list[Source]:
@@ -55,23 +70,32 @@ class Load:
     def has_effects(self) -> bool:
         return self.context.changed_before_effects is not None
 
+    @property
+    def limits(self) -> Limits:
+        """What ci_settings() has declared so far, while the Devfile may still be running."""
+        return self.context.state(Deployment).limits
+
     def outcome(self) -> Outcome:
-        if not self._evaluated:
-            self._evaluate()
-        found = [*self.context.notes, *([self._error] if self._error else [])]
-        for source in self.sources:
-            try:
-                source.output()
-            except Problem as problem:
-                found.append(problem.diagnostic)
-            found += source.attempt.notes
-        config = None
-        if all(diagnostic.severity != "error" for diagnostic in found):
-            try:
-                config = assemble(self.context, self._partial, found)
-            except Problem as problem:
-                found.append(problem.diagnostic)
-        return Outcome(config, merged(found))
+        """Waits until no other load is running. Raises Cancelled after `cancel`."""
+        session, context = self._session, self.context
+        with self._turn.taken():
+            # What the loop's children fall back on must be guarded too.
+            if not session.guard.is_copy(os.environ.get("KUBECONFIG", "")):
+                session.pin(context.folder)
+            with environment.on_trial():
+                if self._evaluated:
+                    environment.become(self._variables)
+                else:
+                    environment.update(session.shadowed)
+                    self._evaluate()
+                outcome = self._collect()
+                context.scope.check()
+                if outcome.config is not None:
+                    environment.keep()
+                    session.shadowed = context.shadowed
+            if outcome.config is None:
+                session.pin(context.folder)  # what is allowed may have changed all the same
+        return outcome
 
     def reads(self, real: Path) -> bool:
         return self.context.inputs.holds(real) or any(s.reads(real) for s in self.sources)
@@ -100,25 +124,44 @@ class Load:
         return True
 
     def cancel(self) -> None:
-        self.context.scope.cancel()
+        """Does not wait. The next load's `outcome` does, for as long as it must."""
+        if not self.context.scope.cancelled:
+            self.context.scope.cancel()
+            self._devfile.interrupt()
         for source in self.sources:
             source.cancel()
-        if (thread := self._thread) and not self.context.in_builtin:
-            # The only way to stop `while True`.
-            raise_in_thread = ctypes.pythonapi.PyThreadState_SetAsyncExc
-            raise_in_thread(ctypes.c_ulong(thread), ctypes.py_object(Cancelled))
+
+    def _collect(self) -> Outcome:
+        found = [*self.context.notes, *([self._error] if self._error else [])]
+        for source in self.sources:
+            try:
+                self.context.output_of(source)
+            except Problem as problem:
+                found.append(problem.diagnostic)
+            found += source.attempt.notes
+        config = None
+        if all(diagnostic.severity != "error" for diagnostic in found):
+            try:
+                # It calls the Devfile's workload_to_resource_function.
+                config = self._devfile.run(lambda: assemble(self.context, self._partial, found))
+            except Problem as problem:
+                found.append(problem.diagnostic)
+        return Outcome(config, merged(found))
 
     def _evaluate(self) -> None:
         context = self.context
+        self._began = time.time() - _CLOCK_TICK
         context.pin()
-        token = active.set(context)
         try:
-            with python_io.tracking(context), python_children.guarding(context):
-                self._thread = threading.get_ident()
+            with (
+                self._naming_slow_line(),
+                python_io.tracking(context),
+                python_children.guarding(context),
+            ):
+                token = active.set(context)
                 try:
-                    run_main(context)
+                    self._devfile.run(lambda: run_main(context, _API))
                 finally:
-                    self._thread = None
                     active.reset(token)
         except Exit:
             self._partial = True
@@ -127,14 +170,31 @@ class Load:
                 self._partial = True
             else:
                 self._error = explain_exception(error, context)
-        finally:
-            # However the load ended, what it set is guarded and what it allowed is not yet.
-            self._session.pin(context.folder)
+        context.in_builtin = True  # from here on, the Devfile's code runs only when called
+        context.scope.check()  # the Devfile may have caught its interruption
         self._settle_effects()
         if not self._error:
             self._session.allow(context.allowed_contexts)
             context.pin()
+        self._variables = dict(os.environ)
         self._evaluated = True
+
+    @contextlib.contextmanager
+    def _naming_slow_line(self) -> Iterator[None]:
+        """For plain Python. A builtin names the command that it waits for."""
+        finished = threading.Event()
+
+        def watch() -> None:
+            while not finished.wait(slow.AFTER) and not self.context.scope.cancelled:
+                if self._devfile.is_in_plain_python() and (place := self._devfile.place()):
+                    slow.report(f"{relative(place.path)}:{place.line}")
+                    return
+
+        in_thread(watch)
+        try:
+            yield
+        finally:
+            finished.set()
 
     def _settle_effects(self) -> None:
         context = self.context
@@ -143,12 +203,13 @@ class Load:
             return
         for source in self.sources:
             with contextlib.suppress(Problem):
-                source.output()
+                context.output_of(source)
         written = self.changed() - context.changed_before_effects
         # Rendering one of these again by itself would see the files as a later command left them.
         context.read_sources.update(source for source in self.sources if source.changed(written))
         # A temporary file that has gone again is nobody's save.
         self._accept(temporary := self._made_and_removed(written))
+        self._forget_own_writes_if_edited(written)
         judgement = self._session.own_writes.judge(
             written - temporary,
             time.time() - self._began,
@@ -165,6 +226,19 @@ class Load:
                     help="write the file before it is read or watched, or list it in .tiltignore",
                 )
             )
+
+    def _forget_own_writes_if_edited(self, written: set[Path]) -> None:
+        """What other code wrote says nothing about this code. Generated code is not an edit."""
+        session, started = self._session, self._began + _CLOCK_TICK
+        generated = {p for p, s in self.context.inputs.states().items() if s.changed_at > started}
+        code = {
+            name: text
+            for name, text in dict(self.context.code).items()
+            if Path(name) not in generated and Path(name) not in written
+        }
+        if any(session.code.get(name, text) != text for name, text in code.items()):
+            session.own_writes = OwnWrites()
+        session.code = code
 
     def _made_and_removed(self, paths: set[Path]) -> set[Path]:
         states = {path: state for inputs in self.inputs for path, state in inputs.states().items()}

@@ -1,8 +1,8 @@
 """Running a Devfile, and the files that it loads, each in its own dialect."""
 
 import builtins
-import importlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,11 +21,14 @@ LOADED_NAMES = "__loaded__"
 
 @dataclass
 class Modules:
+    # The names in scope in every file.
+    api: Mapping[str, Any] = field(default_factory=dict)
     # None while the file is still running.
     exports: dict[Path, dict[str, Any] | None] = field(default_factory=dict)
 
 
-def run_main(context: Context) -> None:
+def run_main(context: Context, api: Mapping[str, Any]) -> None:
+    context.state(Modules).api = api
     devfile = context.session.settings.devfile
     tiltignore = devfile.with_name(".tiltignore")
     data = context.inputs.add(tiltignore).data or b""
@@ -57,8 +60,7 @@ def run_module(context: Context, path: Path) -> dict[str, Any]:
         ) from None
     is_python = path.suffix == ".py"
     code = dialect.compile_module(source, str(path), is_python)
-    api = importlib.import_module("devloop.api")  # it imports this module
-    scope = vars(builtins) | {n: getattr(api, n) for n in api.__all__} | dialect.names(is_python)
+    scope = {**vars(builtins), **context.state(Modules).api, **dialect.names(is_python)}
     name = "__main__" if not exports else os.path.splitext(path.name)[0]
     namespace = {
         "__builtins__": scope,

@@ -1,4 +1,4 @@
-"""Guarding the children that a Devfile starts in plain Python, from whichever of its threads."""
+"""Guarding and marking the children that a Devfile starts in plain Python, from any of its threads."""
 
 import contextlib
 import functools
@@ -9,9 +9,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from devloop.devfile.context import Context, active
+from devloop.devfile.context import Context, active, is_devloops
+from devloop.process import environment, groups
+from devloop.process.termination import MARK
 
-_PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 _SETTERS = frozenset({"os.putenv", "os.unsetenv"})
 _STARTERS = frozenset({"subprocess.Popen", "os.system", "os.fork", "os.forkpty"})
 # These have already copied the environment that they were given.
@@ -29,6 +30,8 @@ def guarding(context: Context) -> Iterator[None]:
         yield
     finally:
         _running.remove(context)
+        os.environ.pop(MARK, None)
+        os.unsetenv(MARK)
 
 
 @functools.cache
@@ -37,7 +40,7 @@ def _install_hook() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or (event in _SETTERS and arguments[0] != b"KUBECONFIG"):
+    if event not in _EVENTS:
         return
     # A thread that the Devfile started has no active context.
     context = active.get(None) or next(reversed(_running), None)
@@ -45,15 +48,36 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if context is None or not context.session.settings.command or _is_ours(caller):
         return
     with _as_builtin():
+        if event not in _SETTERS:
+            _mark(context, arguments[3] if event == "subprocess.Popen" else None)
         if event in _SETTERS:
-            # os.putenv() bypasses os.environ, where the guard looks. Empty means unset.
-            os.environ["KUBECONFIG"] = os.fsdecode(arguments[1]) if event == "os.putenv" else ""
+            _mirror(event, arguments, caller)
         elif event in _RAW_STARTERS:
             _check(context, event, arguments[2])
         elif event == "subprocess.Popen" and arguments[3] is not None:
             _guard_in_place(context, arguments[3], arguments[2])
         else:
             context.pin()
+
+
+def _mirror(event: str, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+    """os.putenv() bypasses os.environ, which the guard reads and a failed load restores."""
+    name = os.fsdecode(arguments[0])
+    value = os.fsdecode(arguments[1]) if event == "os.putenv" else None
+    if name == "KUBECONFIG":
+        os.environ[name] = value or ""  # empty means unset
+    elif caller and caller.f_globals is not vars(os):
+        environment.update({name: value})
+
+
+def _mark(context: Context, env: Any) -> None:
+    """So that the child can be found, to be ended with its load or with devloop."""
+    context.has_marked_children = True
+    groups.watch_marked()
+    if env is None:
+        os.putenv(MARK, context.mark.prefix)  # past os.environ, which renders are keyed by
+    else:
+        _set_in_place(env, MARK, context.mark.prefix)
 
 
 @contextlib.contextmanager
@@ -74,7 +98,7 @@ def _is_ours(frame: FrameType | None) -> bool:
     """Whether devloop itself made the call, perhaps through the standard library."""
     while frame and _is_standard(frame):
         frame = frame.f_back
-    return frame is not None and frame.f_code.co_filename.startswith(_PACKAGE)
+    return frame is not None and is_devloops(frame.f_code)
 
 
 def _is_standard(frame: FrameType) -> bool:
@@ -89,11 +113,15 @@ def _guard_in_place(context: Context, env: Any, cwd: Any) -> None:
     """Popen reads its `env` only after this hook, which has no other way to change it."""
     folder = Path(os.fsdecode(cwd or ""))
     path = context.session.guarded(_decoded(env), folder, context.allowed_contexts)["KUBECONFIG"]
-    if any(isinstance(name, bytes) for name in env):
-        env.pop("KUBECONFIG", None)
-        env[b"KUBECONFIG"] = os.fsencode(path)
+    _set_in_place(env, "KUBECONFIG", path)
+
+
+def _set_in_place(env: Any, name: str, value: str) -> None:
+    if any(isinstance(key, bytes) for key in env):
+        env.pop(name, None)
+        env[os.fsencode(name)] = os.fsencode(value)
     else:
-        env["KUBECONFIG"] = path
+        env[name] = value
 
 
 def _check(context: Context, event: str, env: Any) -> None:

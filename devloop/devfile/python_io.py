@@ -16,6 +16,8 @@ _EFFECTS = frozenset(
     {"os.remove", "os.rename", "os.rmdir", "os.system", "shutil.rmtree", "subprocess.Popen"}
 )
 _READS = frozenset({"open", "os.listdir", "os.scandir", "import"})
+_NEW_SOCKET = "socket.__new__"
+_EVENTS = _READS | _EFFECTS | {_NEW_SOCKET}
 _PACKAGE = Path(__file__).parent.parent
 _SYSTEM = (
     "/dev/",
@@ -68,7 +70,7 @@ def _install_hook() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _READS and event not in _EFFECTS:
+    if event not in _EVENTS:
         return
     context = active.get(None)
     if context is None or context.in_builtin:
@@ -77,6 +79,9 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     try:
         if event in _EFFECTS or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             context.before_effect()
+        elif event == _NEW_SOCKET:
+            with contextlib.suppress(TypeError):  # a bare _socket.socket has no weak references
+                context.sockets.add(arguments[0])
         elif event == "import":
             _watch_candidates(context, arguments[0])
         elif isinstance(arguments[0], str | os.PathLike):

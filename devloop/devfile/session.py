@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +11,24 @@ from devloop.cluster.contexts.guard import Guard
 from devloop.cluster.contexts.kubeconfig import KubeContext
 from devloop.model.events import Emit, Log
 from devloop.model.settings import Settings
+from devloop.process import slow
 from devloop.render.renderer import Renderer
 from devloop.watch.own_writes import OwnWrites
 
 
 @dataclass
 class Session:
+    """Owns what the loads of one command share: the guard, the renderer and what they learnt."""
+
     settings: Settings
     emit: Emit
     own_writes: OwnWrites = field(default_factory=OwnWrites)
+    # Called on the load's thread when ci_settings() has changed `Load.limits`.
+    on_limits: Callable[[], None] = lambda: None
+    # The code that `own_writes` was learnt from, by file name.
+    code: dict[str, str] = field(default_factory=dict)
+    # For each variable that the last good load set for itself alone, what it was before.
+    shadowed: dict[str, str | None] = field(default_factory=dict)
     # Python modules that the last load imported from the project, to be imported afresh.
     local_modules: set[str] = field(default_factory=set)
     extension_clones: dict[tuple[str, str], Path] = field(default_factory=dict)
@@ -33,6 +42,7 @@ class Session:
     def __post_init__(self) -> None:
         # Now, before a Devfile can change the environment.
         self.guard = Guard(self.settings.context, self.settings.namespace, self._say)
+        slow.report_to(lambda text: self.emit(Log(text, "devloop")))
 
     @cached_property
     def renderer(self) -> Renderer:

@@ -1,10 +1,11 @@
 """A command that the Devfile gave."""
 
-import os
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from devloop.process import environment
 
 # From a child's environment and folder, the environment that it may have.
 Guarded = Callable[[Mapping[str, str], Path], dict[str, str]]
@@ -25,5 +26,5 @@ class Command:
         return self.argv[2] if is_script else shlex.join(self.argv)
 
     def environment(self) -> dict[str, str]:
-        """Ask just before each run, since a kubeconfig may have changed."""
-        return self.guarded({**os.environ, **dict(self.env)}, self.folder)
+        """That of the last good load. Ask just before each run: a kubeconfig may have changed."""
+        return self.guarded({**environment.current(), **dict(self.env)}, self.folder)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
+from devloop.process import reaper
+
 
 def cache_folder(name: str) -> Path:
     return platformdirs.user_cache_path("devloop") / name
@@ -54,5 +56,6 @@ def private_folder() -> Path:
     # A socket's path may have about 100 characters.
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 70 else "/tmp"
     folder = tempfile.mkdtemp(prefix="devloop-", dir=parent)
+    reaper.tell(folder=folder)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)

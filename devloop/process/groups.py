@@ -1,101 +1,77 @@
-"""Every child leads a process group of its own, and no group outlives devloop."""
+"""Which children are ours. Each leads a session and a process group, and none outlives devloop.
 
-import contextlib
-import os
-import signal
-import subprocess
-import threading
-import time
-
-from devloop.process.files import private_folder
-
-GRACE = 2.0
-
-# Ends the groups on the last line that it read, and removes our folder, if devloop is killed outright.
-_REAPER = """
-while read -r line; do groups=$line; done
-rm -rf -- "$1"
-[ -z "$groups" ] || { kill -s TERM -- $groups; sleep 2; kill -s KILL -- $groups; }
+Only a daemon is let go: a process that has left its session and lost its parent.
 """
 
+import itertools
+import os
+import threading
+
+from devloop.process import reaper, termination
+from devloop.process.termination import GRACE, Marked, send
+
+__all__ = ["end", "end_all", "new_mark", "release", "remember", "send", "watch_marked"]
+
 _lock = threading.RLock()
-_groups: set[int] = set()
+_running: set[int] = set()
+# Sessions whose leader has exited and left something in the background.
 _leaderless: set[int] = set()
-_reaper: subprocess.Popen[bytes] | None = None
+_marked: Marked | None = None
+_mark_numbers = itertools.count(1)
 
 
-def send(group: int, number: int) -> bool:
-    """Signal a group, and tell whether it still has members."""
+def remember(leader: int) -> None:
+    with _lock:
+        _running.add(leader)
+        _leaderless.discard(leader)
+        _tell_reaper()
+
+
+def release(leader: int) -> bool:
+    """The leader has exited. True if it left something, which is ended at exit at the latest."""
+    with _lock:
+        _running.discard(leader)
+        _leaderless.add(leader)
+        _leaderless.intersection_update(termination.occupied(_leaderless))
+        _tell_reaper()
+        return leader in _leaderless
+
+
+def new_mark() -> Marked:
+    return Marked(os.getsid(0), f"{os.getpid()}.{next(_mark_numbers)}.")
+
+
+def watch_marked() -> None:
+    """A child with one of our marks is about to start."""
+    global _marked
+    _marked = Marked(os.getsid(0), f"{os.getpid()}.")
+    reaper.tell(marked=_marked)
+
+
+def end(*leaders: int, grace: float = GRACE) -> None:
+    """Blocks until all that these children have started is gone or killed."""
+    termination.end(_still_ours(set(leaders)), grace=grace)
+
+
+def end_all(grace: float = GRACE) -> None:
+    with _lock:
+        leaders = _running | _leaderless
+    termination.end(_still_ours(leaders), _marked, grace)
+
+
+def _still_ours(leaders: set[int]) -> set[int]:
+    with _lock:
+        return (leaders & _running) | {pid for pid in leaders & _leaderless if not _is_reused(pid)}
+
+
+def _is_reused(leader: int) -> bool:
+    """Our leader is gone, so a process with its number belongs to someone else."""
     try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):
+        os.getpgid(leader)
+    except ProcessLookupError:
         return False
     return True
 
 
-def remember(group: int) -> None:
-    with _lock:
-        _groups.add(group)
-        _tell_reaper()
-
-
-def release(group: int) -> None:
-    """The leader has exited. What it left in the background is ended when devloop exits."""
-    with _lock:
-        _groups.discard(group)
-        if send(group, 0):
-            _leaderless.add(group)
-        _tell_reaper()
-
-
-def end(*groups: int, grace: float = GRACE) -> None:
-    """Ask the groups to stop, and kill those that have not within `grace` seconds."""
-    deadline = time.monotonic() + grace
-    alive = [group for group in groups if send(group, signal.SIGTERM)]
-    while alive and time.monotonic() < deadline:
-        time.sleep(0.01)
-        alive = [group for group in alive if send(group, 0)]
-    for group in alive:
-        send(group, signal.SIGKILL)
-
-
-def guard_against_kill() -> None:
-    global _reaper
-    _reaper = subprocess.Popen(
-        ["/bin/sh", "-c", _REAPER, "devloop", private_folder()],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-        start_new_session=True,
-    )
-
-
-def end_all() -> None:
-    global _reaper
-    with _lock:
-        groups = [*_groups, *filter(_number_is_still_ours, _leaderless)]
-        _groups.clear()
-        _leaderless.clear()
-    end(*groups)
-    if _reaper:
-        _reaper.kill()
-        _reaper.wait()
-        _reaper = None
-
-
-def _number_is_still_ours(group: int) -> bool:
-    """Our leader is gone, so a process with its number belongs to someone else."""
-    try:
-        os.getpgid(group)
-    except ProcessLookupError:
-        return True
-    return False
-
-
 def _tell_reaper() -> None:
-    if _reaper and _reaper.stdin:
-        with contextlib.suppress(OSError):
-            _reaper.stdin.write(
-                " ".join(f"-{group}" for group in _groups | _leaderless).encode() + b"\n"
-            )
+    reaper.tell(sessions=sorted(_running | _leaderless))

@@ -5,12 +5,13 @@ import contextvars
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import Any, TypeVar
 
-from devloop.process import groups
+from devloop.process import groups, slow
+from devloop.process.pipes import Conversation
 
 T = TypeVar("T")
 
@@ -33,21 +34,46 @@ class Finished:
 class Scope:
     """The commands of one piece of work. Cancelling ends them and refuses new ones."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, *, awaited: bool = True) -> None:
+        """A slow command is named to the user, unless nobody is waiting for the work."""
+        self._awaited = awaited
+        self._lock = threading.RLock()
         self._running: set[int] = set()
+        self._cancellation: Future[None] = Future()
+        self._ending: Future[None] | None = None
         self.cancelled = False
+        # Whether `check` has raised, so that the work is already on its way out.
+        self.is_unwinding = False
 
     def cancel(self) -> None:
         with self._lock:
+            if self.cancelled:
+                return
             self.cancelled = True
-            running = tuple(self._running)
-        if running:
-            in_thread(lambda: groups.end(*running))
+            if running := tuple(self._running):
+                self._ending = in_thread(lambda: groups.end(*running))
+        self._cancellation.set_result(None)
+
+    def on_cancel(self, callback: Callable[[], None]) -> None:
+        self._cancellation.add_done_callback(lambda _: callback())
 
     def check(self) -> None:
         if self.cancelled:
+            self.is_unwinding = True
             raise Cancelled
+
+    def sleep(self, seconds: float) -> None:
+        self.check()
+        wait([self._cancellation], seconds)
+        self.check()
+
+    def result_of(self, future: Future[T]) -> T:
+        """Stops waiting as soon as this scope is cancelled."""
+        self.check()
+        either: list[Future[Any]] = [future, self._cancellation]
+        wait(either, return_when=FIRST_COMPLETED)
+        self.check()
+        return future.result()
 
     def run(
         self,
@@ -58,8 +84,13 @@ class Scope:
         stdin: bytes | None = None,
         timeout: float | None = None,
         on_line: Callable[[str], None] | None = None,
+        name: str = "",
     ) -> Finished:
-        """Raises OSError if the command cannot start, and TimeoutError (one too) if it overruns."""
+        """Returns when the command exits, whatever it leaves in the background.
+
+        Raises OSError if it cannot start, and TimeoutError (one too) if it overruns.
+        `name` is what to call it if it is slow.
+        """
         with self._lock:
             self.check()
             child = subprocess.Popen(
@@ -74,22 +105,33 @@ class Scope:
             self._running.add(child.pid)
             groups.remember(child.pid)
         try:
-            if on_line:
-                stdout, stderr = _echoing(child, stdin, on_line)
-            else:
-                stdout, stderr = child.communicate(stdin, timeout)
-        except BaseException as error:
+            with contextlib.closing(Conversation(child, stdin or b"", on_line)) as conversation:
+                self._wait_for_exit(conversation, timeout, name or slow.name_of(argv))
+        except BaseException:
             groups.end(child.pid, grace=0.1)
             child.wait()
-            if isinstance(error, subprocess.TimeoutExpired):
-                raise TimeoutError(f"no answer within {timeout:g} s") from None
             raise
         finally:
             with self._lock:
                 self._running.discard(child.pid)
+                ending = self._ending
+            if ending:  # what the command started must not run beside the work that replaces it
+                ending.result()
             groups.release(child.pid)
         self.check()
-        return Finished(child.returncode, stdout, stderr.decode(errors="replace"))
+        stderr = conversation.stderr.data.decode(errors="replace")
+        return Finished(child.returncode, bytes(conversation.stdout.data), stderr)
+
+    def _wait_for_exit(self, conversation: Conversation, timeout: float | None, name: str) -> None:
+        left = timeout
+        if self._awaited and (timeout is None or timeout > slow.AFTER):
+            if conversation.ends_within(slow.AFTER):
+                return
+            if not self.cancelled:
+                slow.report(name)
+            left = None if timeout is None else timeout - slow.AFTER
+        if not conversation.ends_within(left):
+            raise TimeoutError(f"no answer within {timeout:g} s")
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
@@ -105,24 +147,3 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=contextvars.Context().run, args=(run,), daemon=True).start()
     return future
-
-
-def _echoing(
-    child: subprocess.Popen[bytes], stdin: bytes | None, on_line: Callable[[str], None]
-) -> tuple[bytes, bytes]:
-    def drain(pipe: IO[bytes] | None) -> bytes:
-        assert pipe
-        lines = []
-        with pipe:
-            for line in pipe:
-                lines.append(line)
-                on_line(line.decode(errors="replace").rstrip("\r\n"))
-        return b"".join(lines)
-
-    stdout = in_thread(lambda: drain(child.stdout))
-    stderr = in_thread(lambda: drain(child.stderr))
-    if child.stdin:
-        with contextlib.suppress(BrokenPipeError), child.stdin:
-            child.stdin.write(stdin or b"")
-    child.wait()
-    return stdout.result(), stderr.result()

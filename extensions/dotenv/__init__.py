@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from devloop import os, read_file, warn, watch_file
-from devloop.sdk import Span, builtin, hide_settings, reject
+from devloop.sdk import Span, builtin, hide_settings, reject, setenv
 
 __all__ = ["dotenv"]
 
@@ -17,7 +17,7 @@ _ENTRY = re.compile(
 
 @builtin
 def dotenv(fn: str = ".env", verbose: bool = False, showValues: bool = False) -> None:
-    """Put the file's variables in the environment, over any that are there."""
+    """Put the file's variables in the environment, over any that are there, for this load."""
     if not os.path.exists(fn):
         watch_file(fn)
         warn(f"{fn} does not exist, so it sets no variables")
@@ -32,7 +32,7 @@ def dotenv(fn: str = ".env", verbose: bool = False, showValues: bool = False) ->
         if name := entry["name"]:
             value = entry["quoted"] if entry["plain"] is None else _unquoted(entry["plain"].strip())
             hide_settings({name: value})
-            os.putenv(name, value)
+            setenv(name, value)
             if verbose:
                 print(f"{fn} sets {name}" + f"={value}" * showValues)
 

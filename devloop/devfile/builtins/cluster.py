@@ -52,6 +52,7 @@ def ci_settings(k8s_grace_period: str = "", timeout: str = "", readiness_timeout
     deployment = context().state(Deployment)
     seconds = {name: _seconds(name, text) for name, text in given.items() if text}
     deployment.limits = replace(deployment.limits, **seconds)
+    context().session.on_limits()
 
 
 @builtin

@@ -11,7 +11,7 @@ from devloop.devfile.builtin import builtin, context, refuse
 from devloop.devfile.chart_output import note_generated_values
 from devloop.devfile.context import Context
 from devloop.devfile.echo import Echo
-from devloop.diagnostics import Diagnostic, Problem
+from devloop.diagnostics import Diagnostic, Problem, relative
 from devloop.manifests.masking import secrets
 from devloop.model.command import Command
 
@@ -47,7 +47,7 @@ def local(
     shown = "the command" if echo_off else f"`{spec}`"
     if not echo_off:
         current.log(f"$ {spec}", "local")
-    echo = Echo(current)
+    echo, site = Echo(current), current.site().span()
     current.pin()
     wanted = {**os.environ, **dict(spec.env)}
     try:
@@ -57,6 +57,7 @@ def local(
             cwd=spec.folder,
             env=current.session.guarded(wanted, spec.folder, current.allowed_contexts),
             stdin=None if stdin is None else str(stdin).encode(errors="surrogateescape"),
+            name=f"{shown} at {relative(site.path)}:{site.line}",
         )
         finished = run(on_line=None if quiet else echo.show)
     except (OSError, ValueError) as error:

@@ -123,7 +123,7 @@ class _Os(Module):
     @staticmethod
     @builtin
     def putenv(key: str, value: str | Blob) -> None:
-        """Later commands and renders see it, and it outlives a reload."""
+        """Later commands and renders see it, and it outlives a reload if this load succeeds."""
         text = str(value)
         if not key or "=" in key or "\0" in key + text:
             fix = "a name is not empty and has no `=`, and neither part has a null byte"
