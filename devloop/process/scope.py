@@ -69,10 +69,11 @@ class Scope:
 
     def result_of(self, future: Future[T]) -> T:
         """Stops waiting as soon as this scope is cancelled."""
-        self.check()
-        either: list[Future[Any]] = [future, self._cancellation]
-        wait(either, return_when=FIRST_COMPLETED)
-        self.check()
+        if not future.done():
+            self.check()
+            either: list[Future[Any]] = [future, self._cancellation]
+            wait(either, return_when=FIRST_COMPLETED)
+            self.check()
         return future.result()
 
     def run(
