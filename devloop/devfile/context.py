@@ -135,7 +135,8 @@ class Context:
 
     def output_of(self, source: Source) -> Output:
         """A cancelled load does not wait for a render to notice."""
-        return self.scope.result_of(source.future)
+        self.scope.result_of(source.future)
+        return source.output()
 
     def shadow(self, name: str) -> None:
         """The variable is about to be set, and the next load must not inherit that."""

@@ -3,7 +3,6 @@
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -11,9 +10,10 @@ from devloop.devfile.blob import Blob
 from devloop.devfile.builtin import builtin, context, refuse
 from devloop.devfile.builtins.memory import keep
 from devloop.devfile.builtins.yaml_sources import Yaml, sources_of
+from devloop.devfile.context import Context
 from devloop.diagnostics import Span
 from devloop.manifests.objects import FieldPath, Manifest, ObjectId, dig, join
-from devloop.manifests.yaml_file import UnwrittenFile
+from devloop.manifests.yaml_file import UnwrittenFile, YamlFile
 from devloop.render.source import Call, Output, Source
 
 _MOST_REMEMBERED = 2**14
@@ -46,7 +46,7 @@ def filter_yaml(
     call = current.call()
 
     def as_blob(test: Callable[[Manifest], bool]) -> Blob:
-        current.start(part := _Part(call, sources, test))
+        current.start(part := _Part(current, call, sources, test))
         return Blob(current, part, part.title)
 
     return as_blob(fits), as_blob(lambda manifest: not fits(manifest))
@@ -69,16 +69,20 @@ class _Part(Source):
 
     title = "filter_yaml"
 
-    def __init__(self, call: Call, sources: list[Source], test: Callable[[Manifest], bool]) -> None:
+    def __init__(
+        self, current: Context, call: Call, sources: list[Source], test: Callable[[Manifest], bool]
+    ) -> None:
         super().__init__(call)
-        self._sources, self._test = sources, test
+        self._context, self._sources, self._test = current, sources, test
+        # It has no work of its own to wait for.
+        self.future.set_result(Output(YamlFile(call.folder, b""), []))
         self._last: tuple[list[Output], Output, dict[Manifest, Source]] | None = None
 
     def start(self, *, here: bool = False) -> None:
         """Its sources do the work."""
 
     def output(self) -> Output:
-        outputs, last = [source.output() for source in self._sources], self._last
+        outputs, last = [self._context.output_of(source) for source in self._sources], self._last
         if last and all(map(operator.is_, outputs, last[0])):
             return last[1]
         found = [
@@ -89,8 +93,6 @@ class _Part(Source):
         manifests = [manifest for manifest, _ in found]
         selected = Output(_ObjectsFile(self.call.folder / "(filter_yaml)", manifests), manifests)
         self._last = (outputs, selected, dict(found))
-        self.future = Future()
-        self.future.set_result(selected)
         return selected
 
     def changed(self, among: set[Path] | None = None) -> set[Path]:
