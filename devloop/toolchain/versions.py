@@ -1,31 +1,19 @@
 """Version ranges, and the tables of versions in facts/."""
 
 import functools
-import operator
 import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
-
-if TYPE_CHECKING:
-    from packaging.specifiers import SpecifierSet
 
 # Stands for every release that is newer than the tables.
 FUTURE = Version("999")
 
 _NUMBERS = re.compile(r"\d+(?:\.\d+){0,2}")
-_COMPARISON = re.compile(rf" *([<>=!]=|[<>])({_NUMBERS.pattern}) *")
-_OPERATORS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    ">": operator.gt,
-}
 
 
 @functools.cache
@@ -45,13 +33,6 @@ def embedded_kustomize(host: str, version: Version) -> Version | None:
         return None
     latest = version if len(version.release) > 2 else Version(f"{version}.999")
     return next((table[key] for key in reversed(table) if key <= latest), None)
-
-
-@functools.cache
-def _specifiers(text: str) -> "SpecifierSet":
-    from packaging.specifiers import SpecifierSet
-
-    return SpecifierSet(text)
 
 
 @dataclass(frozen=True)
@@ -74,7 +55,7 @@ class Range:
         if _NUMBERS.fullmatch(text):
             return cls(f"=={text}" if text.count(".") == 2 else f"=={text}.*")
         spec = re.sub(r"(?<=[\d*])[\s,]+(?=[<>=!~])", ",", re.sub(r"\bv(?=\d)", "", text.strip()))
-        if not _specifiers(spec):
+        if not SpecifierSet(spec):
             raise ValueError(text)
         return cls(spec)
 
@@ -93,15 +74,7 @@ class Range:
 
 @functools.lru_cache(maxsize=4096)
 def _contains(spec: str, version: Version) -> bool:
-    return any(_meets(part, version) for part in spec.split("|"))
-
-
-def _meets(specifiers: str, version: Version) -> bool:
-    """Plain comparisons, which are nearly all there are, spare start-up a slow import."""
-    clauses = [_COMPARISON.fullmatch(clause) for clause in specifiers.split(",")]
-    if not all(clauses) or str(version) != version.base_version:
-        return version in _specifiers(specifiers)
-    return all(_OPERATORS[c[1]](version, Version(c[2])) for c in clauses if c)
+    return any(version in SpecifierSet(part) for part in spec.split("|"))
 
 
 def _in_words(spec: str) -> str:
