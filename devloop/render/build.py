@@ -2,24 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.manifests.yaml_file import YamlFile
 from devloop.process import Finished, Scope
-from devloop.render.cache import key_of
-from devloop.render.renderer import Renderer
+from devloop.render.cache import Built, Cache, key_of
+from devloop.render.recipe import Recipe, Reuse
+from devloop.render.runner import Runner
 from devloop.render.scan.tree import Tree
 from devloop.render.source import Call
 from devloop.render.staging import Dropped, needs_stage, staged
-from devloop.render.versions.needs import detect
-from devloop.toolchain.binary import Binary, identity_of
-from devloop.toolchain.versions import Range
 from devloop.watch.state import State
-
-_IGNORES_ENVIRONMENT = Range(">=5.0.0")
 
 
 @dataclass(frozen=True)
@@ -27,36 +23,35 @@ class Render:
     """The output of a tree. A spliced one was put together from a slice and an earlier output."""
 
     file: YamlFile
-    stderr: str
+    warnings: str
     spliced: bool = False
+
+
+class BuildFailed(Exception):
+    """Kustomize ran, and did not succeed."""
+
+    def __init__(self, finished: Finished) -> None:
+        super().__init__(f"kustomize {finished.ending}")
+        self.finished = finished
+
+    @property
+    def was_killed(self) -> bool:
+        """Then the failure says nothing about the files."""
+        return self.finished.code < 0
 
 
 @dataclass(frozen=True)
 class Build:
+    """One run of kustomize, on a tree or on a slice of it. Owns the key of its output."""
+
     tree: Tree
     states: Mapping[Path, State]
     edits: Mapping[Path, bytes]
-    binary: Binary
-    flags: tuple[str, ...]
+    recipe: Recipe
     call: Call
-    renderer: Renderer
+    cache: Cache
+    runner: Runner
     dropped: Dropped = field(default_factory=dict)
-
-    @cached_property
-    def is_pure(self) -> bool:
-        """Whether the files, the binary and the flags alone decide the output."""
-        reads_env = not self.binary.surely_is(_IGNORES_ENVIRONMENT) and any(
-            detect("bare_env_key", self.tree)
-        )
-        return not (self.tree.unkeyed or reads_env)
-
-    @cached_property
-    def recipe(self) -> str:
-        """Everything that decides the output, apart from the files' content."""
-        programs = [self.binary.path, *self.tree.programs]
-        outside = [] if self.is_pure else [self.call.folder, sorted(self.call.env.items())]
-        identities = [identity_of(path) for path in programs if path.exists()]
-        return key_of([self.tree.root, self.binary, *identities, self.flags, *outside])
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -65,38 +60,44 @@ class Build:
 
     @cached_property
     def key(self) -> str:
-        return key_of([self.recipe, self.dropped, *self.digests, *self.digests.values()])
+        return key_of([self.recipe.key, self.dropped, *self.digests, *self.digests.values()])
 
-    def known(self) -> Finished | None:
-        return self.renderer.cache.get(self.key, disk=self.is_pure)
+    def known(self) -> Built | None:
+        return self.cache.output(self.key, from_disk=self.recipe.reuse is Reuse.ACROSS_RUNS)
 
-    def run(self, scope: Scope) -> Finished:
-        return self.known() or self.run_kustomize(scope)
+    def keep(self, built: Built) -> None:
+        if self.recipe.reuse is Reuse.NEVER:
+            return
+        self.cache.remember_output(self.key, built)
+        if self.recipe.reuse is Reuse.ACROSS_RUNS and not self.cache.has_stored_output(self.key):
+            purpose = ("output", self.recipe.key, *self.dropped.items())
+            self.cache.store_later(purpose, partial(self.cache.store_output, self.key, built))
 
-    def render_of(self, finished: Finished, *, spliced: bool = False) -> Render:
-        file = YamlFile(self.tree.root / "(kustomize's output)", finished.stdout)
-        return Render(file, finished.stderr, spliced)
+    def render_of(self, built: Built, *, spliced: bool = False) -> Render:
+        file = YamlFile(self.tree.root / "(kustomize's output)", built.yaml)
+        return Render(file, built.warnings, spliced)
 
-    def keep(self, finished: Finished) -> None:
-        cache, key = self.renderer.cache, self.key
-        cache.remember(key, finished)
-        if self.is_pure and not cache.has_stored(key):
-            purpose = ("store", self.recipe, *self.dropped.items())
-            self.renderer.chores[purpose] = lambda _: cache.store(key, finished)
-
-    def run_kustomize(self, scope: Scope, *, idle: bool = False) -> Finished:
+    def run_kustomize(self, scope: Scope, *, idle: bool = False) -> Built:
+        """Raises BuildFailed, or Problem if kustomize cannot be started."""
         try:
-            if not self.dropped and not needs_stage(self.tree, self.edits):
-                return self._run_at(str(self.tree.root), scope, idle)
-            with staged(self.tree, self.states, self.edits, self.dropped) as prefix:
-                finished = self._run_at(prefix + str(self.tree.root), scope, idle)
+            finished = self._run(scope, idle)
         except OSError as error:
             fix = "check that the binary is whole and that the temporary folder has space"
-            message = f"{self.binary.name} could not be run: {error}"
+            message = f"{self.recipe.binary.name} could not be run: {error}"
             raise Problem(Diagnostic("render-failed", message, help=fix)) from None
+        if finished.code:
+            raise BuildFailed(finished)
+        return Built(finished.stdout, finished.stderr)
+
+    def _run(self, scope: Scope, idle: bool) -> Finished:
+        if not self.dropped and not needs_stage(self.tree, self.edits):
+            return self._run_at(str(self.tree.root), scope, idle)
+        with staged(self.tree, self.states, self.edits, self.dropped) as prefix:
+            finished = self._run_at(prefix + str(self.tree.root), scope, idle)
         return replace(finished, stderr=finished.stderr.replace(prefix, ""))
 
     def _run_at(self, root: str, scope: Scope, idle: bool) -> Finished:
-        verb = "kustomize" if self.binary.tool == "kubectl" else "build"
-        argv = [str(self.binary.path), verb, *self.flags, root]
-        return self.renderer.run(argv, scope, self.call.folder, self.call.env, idle=idle)
+        binary = self.recipe.binary
+        verb = "kustomize" if binary.tool == "kubectl" else "build"
+        argv = [str(binary.path), verb, *self.recipe.flags, root]
+        return self.runner.run(argv, scope, self.call.folder, self.call.env, idle=idle)

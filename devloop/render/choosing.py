@@ -7,7 +7,6 @@ from pathlib import Path
 from packaging.version import Version
 
 from devloop.diagnostics import Diagnostic, Problem
-from devloop.render.renderer import Renderer
 from devloop.render.scan.tree import Tree
 from devloop.render.source import Attempt, Call
 from devloop.render.versions.needs import bug_needs, differences, field_needs, floor
@@ -21,16 +20,16 @@ from devloop.toolchain.versions import Range
 _KNOWS_HELM_4 = Range(">=5.8.1")
 
 
-def choose(request: Request, call: Call, attempt: Attempt, renderer: Renderer) -> Choice:
-    choice = attempt.choice = renderer.toolbox.choose(request, attempt.scope, call.env)
+def choose(request: Request, call: Call, attempt: Attempt, toolbox: Toolbox) -> Choice:
+    choice = attempt.choice = toolbox.choose(request, attempt.scope, call.env)
     attempt.inputs.add_programs(choice.looked_at)
     return choice
 
 
-def announce(choice: Choice, call: Call, attempt: Attempt, renderer: Renderer) -> None:
+def announce(choice: Choice, call: Call, attempt: Attempt, toolbox: Toolbox) -> None:
     if not choice.binary:
         raise Problem(mismatch(choice, call.site.span()))
-    attempt.notes += announcements(choice, renderer.toolbox, call.site.span())
+    attempt.notes += announcements(choice, toolbox, call.site.span())
 
 
 def choose_kustomize(
@@ -39,23 +38,21 @@ def choose_kustomize(
     flags: tuple[str, ...],
     call: Call,
     attempt: Attempt,
-    renderer: Renderer,
+    toolbox: Toolbox,
 ) -> Choice:
     """Raises Problem if there is no binary worth trying."""
     needs = [*request.needs, *field_needs(tree)]
     while True:
-        choice = choose(replace(request, needs=tuple(needs)), call, attempt, renderer)
+        choice = choose(replace(request, needs=tuple(needs)), call, attempt, toolbox)
         # Bugs are looked for only in a binary that would otherwise win: it takes a deeper read.
         bugs = []
         if binary := choice.binary:
-            bugs = bug_needs(tree, binary) + _helm_need(
-                tree, binary, flags, call, attempt, renderer
-            )
+            bugs = bug_needs(tree, binary) + _helm_need(tree, binary, flags, call, attempt, toolbox)
         if all(bug in needs for bug in bugs):
             break
         needs += [bug for bug in bugs if bug not in needs]
     try:
-        announce(choice, call, attempt, renderer)
+        announce(choice, call, attempt, toolbox)
     except Problem as problem:
         raise Problem(_with_effects(problem.diagnostic, tree, choice)) from None
     return choice
@@ -97,19 +94,24 @@ def bug_diagnostic(choice: Choice, need: Need) -> Diagnostic:
 
 
 def _helm_need(
-    tree: Tree, binary: Binary, flags: tuple[str, ...], call: Call, attempt: Attempt, shop: Renderer
+    tree: Tree,
+    binary: Binary,
+    flags: tuple[str, ...],
+    call: Call,
+    attempt: Attempt,
+    toolbox: Toolbox,
 ) -> list[Need]:
-    charts = tree.select("helmCharts") if tree.runs_programs else []
-    if not charts or not any(flag.startswith("--enable-helm") for flag in flags):
+    if not tree.runs_programs or not any(flag.startswith("--enable-helm") for flag in flags):
         return []
     named = re.search(r"--helm-command[=\0]([^\0]+)", "\0".join(flags))
     given = Path(call.folder, named[1]) if named and "/" in named[1] else None
-    finder = Toolbox(shop.toolbox.emit, "never for kustomize's sake")
-    finder.prober = shop.toolbox.prober
+    finder = Toolbox(toolbox.emit, "never for kustomize's sake")
+    finder.prober = toolbox.prober
     helm = finder.choose(Request("helm", given=given), attempt.scope, call.env)
     attempt.inputs.add_programs(helm.looked_at)
     version = helm.candidates[0].binary and helm.candidates[0].binary.version
-    if version and version >= Version("4") and not binary.may_be(_KNOWS_HELM_4):
+    charts = tree.select("helmCharts")
+    if charts and version and version >= Version("4") and not binary.may_be(_KNOWS_HELM_4):
         fix = "name a helm 3 with --helm-command"
         return [Need("bug", f"helm {version}", _KNOWS_HELM_4, charts[0].key_span, fix)]
     return []

@@ -11,11 +11,11 @@ from devloop.manifests.objects import Document, FieldPath, Manifest, NotAnObject
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
 from devloop.process import in_thread
+from devloop.render.charts import record_chart
 from devloop.render.choosing import announce, choose
 from devloop.render.helm_values import learn_values
 from devloop.render.missing import unreadable
 from devloop.render.renderer import Renderer
-from devloop.render.scan.tree import yaml_file
 from devloop.render.source import Attempt, Call, Output, Source
 from devloop.render.templates import locate_in_templates
 from devloop.toolchain.choice import Request
@@ -45,6 +45,8 @@ class HelmOptions:
 
 
 class HelmSource(Source):
+    """Owns one call's render, and which template each object came from. Nothing is cached."""
+
     def __init__(self, call: Call, options: HelmOptions, renderer: Renderer) -> None:
         super().__init__(call)
         self.options, self.renderer = options, renderer
@@ -53,15 +55,15 @@ class HelmSource(Source):
 
     def produce(self, attempt: Attempt) -> Output:
         options, call = self.options, self.call
-        self._record(options.chart, attempt)
+        attempt.needs_packing = record_chart(options.chart, attempt.inputs)
         learn_values(options.chart, options.values, options.settings)
         needed = options.chart if os.path.isfile(options.chart) else options.chart / "Chart.yaml"
         for path, argument in [(needed, "paths"), *((path, "values") for path in options.values)]:
             if (state := attempt.inputs.add(path)).kind != "file":
                 span = call.site.argument(argument, 0 if argument == "paths" else 3)
                 raise Problem(unreadable(path, state, span))
-        choice = choose(options.request, call, attempt, self.renderer)
-        announce(choice, call, attempt, self.renderer)
+        choice = choose(options.request, call, attempt, self.renderer.toolbox)
+        announce(choice, call, attempt, self.renderer.toolbox)
         assert choice.binary
         argv = [str(choice.binary.path), *options.arguments()]
         # Twice, side by side, since only a second render shows which values are generated.
@@ -72,7 +74,7 @@ class HelmSource(Source):
 
     def _template(self, argv: list[str], attempt: Attempt) -> YamlFile:
         options, call = self.options, self.call
-        finished = self.renderer.run(argv, attempt.scope, call.folder, call.env)
+        finished = self.renderer.runner.run(argv, attempt.scope, call.folder, call.env)
         if finished.code:
             from devloop.render.failures.helm import explain_helm
 
@@ -86,16 +88,6 @@ class HelmSource(Source):
         paths = self._templates.get(manifest.id, [])
         found = locate_in_templates(paths, manifest, field)
         return found or locate_in_templates(paths, manifest, ()) or self.call.site.span()
-
-    def _record(self, chart: Path, attempt: Attempt) -> None:
-        if chart in attempt.inputs.trees:
-            return
-        attempt.inputs.add_linked_tree(chart)
-        for path in (chart / "Chart.yaml", chart / "requirements.yaml"):
-            for top in yaml_file(path, attempt.inputs.add(path)).matching("file://"):
-                for repository in top.select("dependencies.*.repository"):
-                    if (local := str(repository.value)).startswith("file://"):
-                        self._record((chart / local.removeprefix("file://")).resolve(), attempt)
 
     def _output(self, raw: YamlFile) -> Output:
         """As Tilt gives it: without the chart's tests, and with the namespace filled in."""

@@ -10,18 +10,19 @@ from devloop.manifests.generated import differences
 from devloop.manifests.objects import FieldPath, Manifest, NotAnObject
 from devloop.manifests.reader import YamlError
 from devloop.manifests.yaml_file import YamlFile
-from devloop.process import Finished, Scope
+from devloop.process import Scope
 from devloop.render import warnings
-from devloop.render.build import Build, Render
+from devloop.render.build import Build, BuildFailed, Render
+from devloop.render.cache import Built
 from devloop.render.choosing import choose_kustomize, version_notes
+from devloop.render.history import Result
+from devloop.render.recipe import Reuse, recipe_for
 from devloop.render.renderer import Renderer
 from devloop.render.repairs import preprocessed, repairs
-from devloop.render.reuse import Result
 from devloop.render.scan.locate import definitions, locate, name_span
 from devloop.render.scan.scanner import Preprocess, Surroundings, refreshed, scan
 from devloop.render.scan.secrets import learn_inputs
 from devloop.render.scan.tree import Tree
-from devloop.render.slices.slicer import slicer_for
 from devloop.render.source import Attempt, Call, Output, Source
 from devloop.render.templates import locate_in_templates
 from devloop.render.versions.production import Target, skew
@@ -41,6 +42,8 @@ class Options:
 
 
 class KustomizeSource(Source):
+    """Owns one call's render and its scan, which also tells where each object is defined."""
+
     def __init__(self, call: Call, options: Options, renderer: Renderer) -> None:
         super().__init__(call)
         self.options, self.renderer = options, renderer
@@ -64,8 +67,9 @@ class KustomizeSource(Source):
         super().start(here=here)
 
     def produce(self, attempt: Attempt) -> Output:
-        site, options = self.call.site, self.options
+        site, options, renderer = self.call.site, self.options, self.renderer
         tree = self.tree = self._scan(attempt)
+        attempt.needs_packing = tree.needs_packing
         learn_inputs(tree)
         attempt.notes += tree.notes
         if not tree.top.paths:
@@ -74,7 +78,7 @@ class KustomizeSource(Source):
             raise Problem(no_kustomization(tree, options.path, site.argument("paths", 0)))
 
         choice = choose_kustomize(
-            tree, options.request, options.flags, self.call, attempt, self.renderer
+            tree, options.request, options.flags, self.call, attempt, renderer.toolbox
         )
         binary = choice.binary
         assert binary
@@ -82,12 +86,16 @@ class KustomizeSource(Source):
         edits = preprocessed(tree) | (edits if options.repair else {})
         attempt.notes += notes if options.repair else []
 
+        recipe = recipe_for(tree, binary, options.request, options.flags, self.call, attempt.inputs)
+        if tree.runs_programs or binary.is_shim:
+            command = (options.path, options.flags, binary.path)
+            attempt.own_writes = renderer.history.own_writes(command)
         states = attempt.inputs.in_trees | tree.states
-        build = Build(tree, states, edits, binary, options.flags, self.call, self.renderer)
+        build = Build(tree, states, edits, recipe, self.call, renderer.cache, renderer.runner)
         render = self._render(build, choice, attempt)
 
         attempt.notes += version_notes(choice)
-        attempt.notes += warnings.from_stderr(tree, render.stderr, site.span())
+        attempt.notes += warnings.from_stderr(tree, render.warnings, site.span())
         attempt.notes += warnings.joined_entries(tree)
         if options.deployed_by and binary.engine:
             declared = site.argument("deployed_by")
@@ -96,13 +104,15 @@ class KustomizeSource(Source):
         if tree.opaque and any(manifest.id.kind == "Secret" for manifest in output.manifests):
             # Only a second render shows which values a chart or a plugin generates.
             second = _output(
-                tree, self._checked(build.run_kustomize(attempt.scope), build, choice).file
+                tree, build.render_of(self._run_whole(build, choice, attempt.scope)).file
             )
             output = replace(output, twins=differences(output.manifests, second.manifests))
-        if self.renderer.cache.enabled and not (options.preprocess or tree.unkeyed or tree.opaque):
+        # Taking a result over skips even the choice of the binary, which a shim makes anew.
+        is_repeatable = recipe.reuse is Reuse.ACROSS_RUNS and not binary.is_shim
+        if is_repeatable and not (options.preprocess or tree.opaque):
             result = Result(self._given, tree, output, attempt)
             attempt.once_accepted.append(
-                lambda: self.renderer.results.update({options.path: result})
+                partial(renderer.history.keep_result, options.path, result)
             )
         return output
 
@@ -119,14 +129,15 @@ class KustomizeSource(Source):
         return (self.options, self.call.folder, self.call.env, site.code.co_filename, site)
 
     def _take_over(self) -> bool:
-        last = self.renderer.results.get(self.options.path)
-        if self.tree or self.renderer.has_been_wrong or not last or last.given != self._given:
+        """Adopt the result of the same call in the last load, if nothing has changed."""
+        last = self.renderer.history.result_of(self.options.path, self._given)
+        if self.tree or not last:
             return False
         if (inputs := last.inputs_if_unchanged()) is None:
             return False
         self.cancel()
         self.tree, self.future = last.tree, Future()
-        self.attempt = Attempt(Scope(), inputs, last.attempt.notes, last.attempt.choice)
+        self.attempt = Attempt(inputs=inputs, notes=last.attempt.notes, choice=last.attempt.choice)
         self.future.set_result(last.output)
         return True
 
@@ -134,29 +145,29 @@ class KustomizeSource(Source):
         return list(map(name_span, definitions(self.tree, manifest.id))) if self.tree else []
 
     def _render(self, build: Build, choice: Choice, attempt: Attempt) -> Render:
-        slicer, finished = slicer_for(build), build.known()
+        slicer, built = self.renderer.slicers.slicer_for(build), build.known()
         attempt.notes += slicer.notes(build, self.call.site.span()) if slicer else []
-        render = slicer.render(build, attempt.scope) if slicer and not finished else None
+        render = slicer.render(build, attempt.scope) if slicer and not built else None
         if render is None:
-            finished = finished or build.run_kustomize(attempt.scope)
-            render = self._checked(finished, build, choice)
-            attempt.once_accepted.append(partial(build.keep, finished))
+            built = built or self._run_whole(build, choice, attempt.scope)
+            render = build.render_of(built)
+            attempt.once_accepted.append(partial(build.keep, built))
         if slicer:
             attempt.once_accepted.append(partial(slicer.accept, build, render))
         return render
 
-    def _checked(self, finished: Finished, build: Build, choice: Choice) -> Render:
-        if finished.code:
+    def _run_whole(self, build: Build, choice: Choice, scope: Scope) -> Built:
+        try:
+            return build.run_kustomize(scope)
+        except BuildFailed as failure:
             from devloop.render.failures.explain import explain
 
-            call = self.call.site.span()
-            raise Problem(explain(build.tree, choice, build.flags, finished, call))
-        return build.render_of(finished)
+            flags, call = self.options.flags, self.call.site.span()
+            raise Problem(explain(build.tree, choice, flags, failure.finished, call)) from None
 
     def _scan(self, attempt: Attempt) -> Tree:
         path, preprocess, renderer = self.options.path, self.options.preprocess, self.renderer
-        reusable = renderer.cache.enabled and not preprocess
-        last = renderer.trees.get(path) if reusable else None
+        last = None if preprocess else renderer.history.scan_of(path)
         presumed, self._presumed = self._presumed, {}
         tree = last and refreshed(last, attempt.inputs, presumed)
         if tree is None:
@@ -169,8 +180,8 @@ class KustomizeSource(Source):
                 preprocess,
             )
             tree = scan(path, around)
-        if reusable:
-            renderer.trees[path] = tree
+        if not preprocess:
+            renderer.history.keep_scan(path, tree)
         return tree
 
 

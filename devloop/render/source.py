@@ -1,5 +1,7 @@
 """A source of YAML that can be produced again on its own, without the Devfile."""
 
+import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -16,7 +18,10 @@ from devloop.render.missing import unreadable
 from devloop.render.scan.tree import yaml_file
 from devloop.toolchain.choice import Choice
 from devloop.watch.inputs import Ignore, Inputs, is_scratch
-from devloop.watch.writers import OwnWrites
+from devloop.watch.own_writes import Judgement, OwnWrites
+
+# Calls on the same folder share their evidence, and run in threads of their own.
+_evidence_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -38,26 +43,49 @@ class Output:
     twins: Mapping[Sighting, Twin] = field(default_factory=dict)
 
 
+class _SleepingScope(Scope):
+    """A scope whose cancellation also ends a sleep."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._woken = threading.Event()
+
+    def cancel(self) -> None:
+        super().cancel()
+        self._woken.set()
+
+    def sleep(self, seconds: float) -> None:
+        self._woken.wait(seconds)
+        self.check()
+
+
 @dataclass
 class Attempt:
-    scope: Scope
+    """One go at a source's output, and what `produce` has recorded on the way."""
+
+    scope: _SleepingScope = field(default_factory=_SleepingScope)
     inputs: Inputs = field(default_factory=Inputs)
     notes: list[Diagnostic] = field(default_factory=list)
     choice: Choice | None = None
     # To be done once the result is known to match its inputs.
     once_accepted: list[Callable[[], None]] = field(default_factory=list)
+    # Files and folders that reach the output only once a command such as `helm dependency` has run.
+    needs_packing: set[Path] = field(default_factory=set)
+    # The evidence about a program that may write to the inputs. None where nothing of the kind runs.
+    own_writes: OwnWrites | None = None
 
 
 class Source:
+    """Owns the current attempt and its result. A subclass says how to `produce` one."""
+
     # How the call reads in a status line.
     title = ""
     in_background = True
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        self.attempt = Attempt(Scope())
+        self.attempt = Attempt()
         self.future: Future[Output] = Future()
-        self._own_writes = OwnWrites()
         # Held so that the next render can share its parsed documents.
         self._last_output: Output | None = None
 
@@ -75,7 +103,7 @@ class Source:
 
     def start(self, *, here: bool = False) -> None:
         self.cancel()
-        attempt = self.attempt = Attempt(Scope())
+        attempt = self.attempt = Attempt()
         if self.in_background and not here:
             self.future = in_thread(lambda: self._run(attempt))
             return
@@ -102,34 +130,85 @@ class Source:
         # While a plugin or helm runs, a change near it may be its own doing.
         return self.attempt.inputs.changed(among, trees=self.future.done())
 
+    def needs_devfile(self) -> bool:
+        """Whether something has changed that only a command in the Devfile can bring to the output."""
+        return _awaits_packing(self.attempt)
+
     def _run(self, attempt: Attempt) -> Output:
-        """A result counts only if nothing that it read was written meanwhile."""
+        """A result counts only if nothing that it read was saved meanwhile."""
         while True:
             attempt.scope.check()
+            began = time.monotonic()
+            result: Output | Problem
             try:
-                output = self.produce(attempt)
+                result = self.produce(attempt)
             except Problem as problem:
-                if self._undisturbed(attempt):
-                    raise Problem(at_call(problem.diagnostic, self.call.site.span())) from None
-            else:
-                if self._undisturbed(attempt):
-                    self._last_output = output
-                    secrets.spare(manifest.id.name for manifest in output.manifests)
-                    secrets.spare(manifest.id.namespace for manifest in output.manifests)
-                    for manifest in output.manifests:
-                        if manifest.id.kind == "Secret" and is_secret(manifest.body):
-                            secrets.learn_object(manifest.body)
-                    attempt.scope.check()
-                    while attempt.once_accepted:
-                        attempt.once_accepted.pop(0)()
-                    return output
+                result = Problem(at_call(problem.diagnostic, self.call.site.span()))
+            judgement = self._judge(attempt, time.monotonic() - began, isinstance(result, Output))
+            if not judgement.saves:
+                break
+            if _awaits_packing(attempt):
+                # Another run would not help. The inputs go on showing the change to the watcher.
+                attempt.once_accepted.clear()
+                break
+            _hold_back(attempt, judgement)
             attempt.inputs, attempt.notes, attempt.once_accepted = Inputs(), [], []
+        if isinstance(result, Problem):
+            raise result
+        self._accept(attempt, result)
+        return result
 
-    def _undisturbed(self, attempt: Attempt) -> bool:
-        disturbed = attempt.inputs.disturbed()
-        own = self._own_writes.blame(disturbed - attempt.inputs.files.keys())
-        attempt.inputs.accept(own)
-        return disturbed <= own
+    def _judge(self, attempt: Attempt, seconds: float, succeeded: bool) -> Judgement:
+        """Tell the saves made during a run from the run's own writes, and accept the latter."""
+        inputs = attempt.inputs
+        disturbed = inputs.disturbed()
+        if attempt.own_writes is None:
+            return Judgement(saves=frozenset(disturbed))
+        with _evidence_lock:
+            judgement = attempt.own_writes.judge(
+                disturbed, seconds, inputs.existed, succeeded=succeeded
+            )
+        if judgement.own:
+            inputs.accept(judgement.own)
+            attempt.notes.append(
+                Diagnostic(
+                    "own-writes",
+                    f"each run of {self.title} changes {judgement.written}, "
+                    "so that does not render again",
+                    self.call.site.span(),
+                    notes=("it changed in every run, and never while the run was held back",),
+                    help="have the plugin write elsewhere, or list the file in .tiltignore",
+                )
+            )
+        return judgement
+
+    def _accept(self, attempt: Attempt, output: Output) -> None:
+        self._last_output = output
+        secrets.spare(manifest.id.name for manifest in output.manifests)
+        secrets.spare(manifest.id.namespace for manifest in output.manifests)
+        for manifest in output.manifests:
+            if manifest.id.kind == "Secret" and is_secret(manifest.body):
+                secrets.learn_object(manifest.body)
+        attempt.scope.check()
+        while attempt.once_accepted:
+            attempt.once_accepted.pop(0)()
+
+
+def _hold_back(attempt: Attempt, judgement: Judgement) -> None:
+    """Wait before the next run. What changes meanwhile is not the run's doing."""
+    if not (attempt.own_writes and judgement.hold):
+        return
+    attempt.inputs.accept(judgement.saves)
+    try:
+        attempt.scope.sleep(judgement.hold)
+    finally:
+        with _evidence_lock:
+            attempt.own_writes.saw_at_rest(attempt.inputs.disturbed())
+
+
+def _awaits_packing(attempt: Attempt) -> bool:
+    changed = attempt.inputs.changed() if attempt.needs_packing else ()
+    return any(path.is_relative_to(root) for path in changed for root in attempt.needs_packing)
 
 
 class FileSource(Source):

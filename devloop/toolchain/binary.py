@@ -7,7 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -45,6 +45,8 @@ class Binary:
     # The renderer's version: for kubectl, that of the kustomize inside.
     engine: Version | None
     era: Range = Range(">=0")  # noqa: RUF009
+    # A script or a launcher, which decides each time what it runs.
+    is_shim: bool = False
 
     @property
     def possible(self) -> list[Version]:
@@ -116,7 +118,7 @@ class Prober:
                     return binary
                 is_shim = _is_shim(tool, path)
                 answer = self._ask(tool, path, "" if is_shim else identity, scope, env)
-                binary = read_version(tool, path, answer)
+                binary = replace(read_version(tool, path, answer), is_shim=is_shim)
                 expires = time.monotonic() + _SHIM_MEMORY if is_shim else float("inf")
                 self._answers[tool, path] = (identity, expires, binary)
                 return binary
@@ -145,9 +147,14 @@ class Prober:
 
 def identity_of(path: Path) -> str:
     status = path.stat()
-    return f"{os.path.realpath(path)} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
+    times = f"{status.st_mtime_ns} {status.st_ctime_ns}"
+    return f"{os.path.realpath(path)} {status.st_ino} {status.st_size} {times}"
+
+
+def is_script(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"#!"
 
 
 def _is_shim(tool: str, path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"#!" or not path.resolve().name.startswith(tool)
+    return is_script(path) or not path.resolve().name.startswith(tool)

@@ -16,7 +16,10 @@ _MOST_BYTES = 512 * 2**20
 
 
 class FetchFailed(Exception):
-    pass
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        # None unless the server refused the request.
+        self.status = status
 
 
 def without_credentials(text: str) -> str:
@@ -51,7 +54,7 @@ def fetch(
             if total and len(data) < total:
                 raise ValueError(f"the connection closed after {len(data)} of {total} bytes")
     except (OSError, ValueError, http.client.HTTPException) as error:
-        plain = isinstance(error, urllib.error.HTTPError)
-        reason = error if plain else getattr(error, "reason", error)
-        raise FetchFailed(without_credentials(f"{url}: {reason}")) from None
+        status = error.code if isinstance(error, urllib.error.HTTPError) else None
+        reason = error if status else getattr(error, "reason", error)
+        raise FetchFailed(without_credentials(f"{url}: {reason}"), status) from None
     return bytes(data)

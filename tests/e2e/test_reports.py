@@ -15,6 +15,7 @@ def cases(kind):
 def prepare(project, name):
     project.copy(CASES / "reports" / name)
     case = json.loads((project / "case.json").read_text())
+    project.use("kustomize", *case.get("tools", []))
     for link, target in case.get("symlinks", {}).items():
         (project / link).symlink_to(target)
     return case

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from devloop.process import Finished
 from devloop.render import cache as module
-from devloop.render.cache import Cache
+from devloop.render import disk
+from devloop.render.cache import Built, Cache, Mark, StoredBasis
 from tests.support.binaries import binary
 from tests.support.samples import config_map
 
@@ -16,7 +16,7 @@ def entries(project):
 
 
 def output(size=100):
-    return Finished(0, b"x" * size, "a warning\n")
+    return Built(b"x" * size, "a warning\n")
 
 
 @pytest.fixture
@@ -137,25 +137,35 @@ def test_what_an_old_kustomize_reads_from_the_environment_is_not_reused(app):
 
 
 def test_the_disk_keeps_what_was_used_last(project, cache, monkeypatch):
-    monkeypatch.setattr(module, "DISK_BYTES", 400)
+    monkeypatch.setattr(disk, "MOST_BYTES", 400)
     for age, key in enumerate("abc"):
-        cache.store(key, output())
+        cache.store_output(key, output())
         os.utime(entries(project)[-1], (time.time() - 100 + age,) * 2)
-    assert cache.read("a") == output()
-    cache.store("d", output())
+    assert cache.stored_output("a") == output()
+    cache.store_output("d", output())
     assert [entry.name for entry in entries(project)] == ["a", "c", "d"]
 
 
 def test_entries_expire(project, cache):
-    cache.store("old", output())
-    os.utime(entries(project)[0], (time.time() - module.DISK_SECONDS - 1,) * 2)
-    assert cache.read("old") is None
-    Cache(enabled=True).store("new", output())
+    cache.store_output("old", output())
+    os.utime(entries(project)[0], (time.time() - disk.MOST_SECONDS - 1,) * 2)
+    assert cache.stored_output("old") is None
+    Cache(enabled=True).store_output("new", output())
     assert [entry.name for entry in entries(project)] == ["new"]
+
+
+def test_each_kind_of_entry_comes_back_as_it_was_stored(project, cache):
+    basis = StoredBasis("build", "output", {"a": "1"}, {project / "a": b"\xff\n"})
+    cache.store_basis("key", basis)
+    cache.store_mark(Mark.NEVER_SLICE, "key")
+    later = Cache(enabled=True)
+    assert later.stored_basis("key") == basis
+    assert [mark for mark in Mark if later.has_mark(mark, "key")] == [Mark.NEVER_SLICE]
+    assert later.stored_output("key") is None
 
 
 def test_memory_is_bounded(cache, monkeypatch):
     monkeypatch.setattr(module, "MEMORY_BYTES", 250)
     for key in "abac":
-        cache.remember(key, output())
-    assert [key for key in "abc" if cache.get(key, disk=False)] == ["a", "c"]
+        cache.remember_output(key, output())
+    assert [key for key in "abc" if cache.output(key, from_disk=False)] == ["a", "c"]

@@ -4,7 +4,7 @@ import pytest
 
 from devloop.render.scan.remote import Repository
 from tests.support.samples import config_map
-from tests.support.servers import commit
+from tests.support.servers import commit, git
 
 GITHUB = "https://github.com/org/repo"
 
@@ -63,6 +63,28 @@ def test_a_remote_base_cannot_read_outside_its_repository(project):
     url = commit(project.base / "repo", {"kustomization.yaml": f"resources: [{way_out}]"})
     project.write({"app/kustomization.yaml": f"resources: ['{url}']"})
     assert project.render('k8s_yaml(kustomize("app"))').code == 1
+
+
+def test_a_deleted_branch_is_not_replaced_by_its_last_copy(project):
+    files = {"kustomization.yaml": "resources: [a.yaml]", "a.yaml": config_map("git")}
+    url = commit(project.base / "repo", files)
+    git(project.base / "repo", "branch", "feature")
+    project.write({"app/kustomization.yaml": f"resources: ['{url}?ref=feature']"})
+    assert project.render('k8s_yaml(kustomize("app"))').names == ["git"]
+    git(project.base / "repo", "branch", "-D", "feature")
+    assert project.render().codes == ["remote-unreachable"]
+
+
+def test_a_deleted_file_fails_but_a_server_in_trouble_does_not(project, site):
+    project.online()
+    site.files["/a.yaml"] = config_map("web").encode()
+    project.write({"app/kustomization.yaml": f"resources: ['{site.url}/a.yaml']"})
+    assert project.render('k8s_yaml(kustomize("app"))').names == ["web"]
+    site.files["/a.yaml"] = lambda handler: handler.send_error(503)
+    assert project.render().codes == ["remote-cached"]
+    del site.files["/a.yaml"]
+    assert project.render().codes == ["remote-unreachable"]
+    assert project.render(None, "--offline").codes == ["remote-unreachable"]
 
 
 def test_a_missing_ref(project):

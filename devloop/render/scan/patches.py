@@ -85,7 +85,8 @@ def patches_of(tree: Tree, owner: Kustomization) -> Iterator[Patch]:
         for text in [entry, *entry.select("path"), *entry.select("patch")]:
             if not isinstance(text.value, str):
                 continue
-            inline = str(text.path[-1]).lower() == "patch" or is_inline(text.value)
+            is_text = str(text.path[-1]).lower() == "patch" or is_inline(text.value)
+            inline = is_text and text.path not in files
             if file := _InlineFile(text) if inline else files.get(text.path):
                 yield Patch(owner, entry, file)
 

@@ -1,5 +1,6 @@
 """Remote bases and files: fetched once per run into the cache, where builds read them."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -25,6 +26,10 @@ _GIT_URL = re.compile(
     re.IGNORECASE,
 )
 _LOOKS_LIKE_GIT = re.compile(r"[^:]//|\.git\b|/_git/|[?&](ref|version)=")
+_GIT_SAYS_GONE = re.compile(
+    r"couldn't find remote ref|not our ref|repository (?:'.*' )?not found", re.IGNORECASE
+)
+_HTTP_GONE = (404, 410)
 _FILE_SUFFIX = re.compile(r"\.(ya?ml|json)$")
 
 
@@ -74,7 +79,13 @@ class Unreachable(Exception):
     pass
 
 
+class Gone(Unreachable):
+    """The server has answered that it has no such thing, so no earlier copy may stand in."""
+
+
 class Remotes:
+    """Owns which copy stands for each URL in this run."""
+
     def __init__(self, emit: Emit, offline: bool) -> None:
         self._emit, self._offline = emit, offline
         self._lock = threading.Lock()
@@ -143,6 +154,9 @@ class Remotes:
                     copy = _download(source, home, must_be_yaml, scope)
                 self._fetched[source] = (copy, "")
                 return source
+            except Gone as error:
+                reasons.append(str(error))
+                _disown_last_copy(home)
             except (Unreachable, OSError) as error:
                 reasons.append(str(error))
             finally:
@@ -174,6 +188,12 @@ def _as_latest(copy: Path) -> Path:
     return copy
 
 
+def _disown_last_copy(home: Path) -> None:
+    """The copy itself stays, since another devloop may be reading it."""
+    with contextlib.suppress(OSError):
+        (home / "latest").unlink()
+
+
 def last_copy(home: Path) -> Path | None:
     try:
         copy = home / (home / "latest").read_text()
@@ -185,7 +205,8 @@ def last_copy(home: Path) -> Path | None:
 def clone(repository: Repository, home: Path, scope: Scope, env: Mapping[str, str]) -> Path:
     # A git hook's variables would turn these commands on the user's own repository.
     inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    env = {k: v for k, v in env.items() if k not in inherited} | {"GIT_TERMINAL_PROMPT": "0"}
+    env = {k: v for k, v in env.items() if k not in inherited}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}  # its complaints are read below
     with tempfile.TemporaryDirectory(dir=_make(home)) as temporary:
         checkout = Path(temporary, "checkout")
         checkout.mkdir()
@@ -194,7 +215,8 @@ def clone(repository: Repository, home: Path, scope: Scope, env: Mapping[str, st
             finished = scope.run(["git", *arguments], cwd=checkout, env=env, timeout=_GIT_TIMEOUT)
             if finished.code:
                 first_line = finished.stderr.strip().partition("\n")[0]
-                raise Unreachable(f"git {arguments[0]}: {first_line}")
+                failure = Gone if _GIT_SAYS_GONE.search(finished.stderr) else Unreachable
+                raise failure(f"git {arguments[0]}: {first_line}")
             return finished.stdout.decode().strip()
 
         git("init", "--quiet")
@@ -220,9 +242,10 @@ def _download(url: str, home: Path, must_be_yaml: bool, scope: Scope) -> Path:
     try:
         data = fetch(url, scope)
     except FetchFailed as error:
-        raise Unreachable(str(error)) from None
+        failure = Gone if error.status in _HTTP_GONE else Unreachable
+        raise failure(str(error)) from None
     copy = _make(home) / f"{hashlib.sha256(data).hexdigest()[:24]}.yaml"
     if must_be_yaml and not any(YamlFile(copy, data).matching(r"(?m)^\W*kind\W")):
-        raise Unreachable(f"{url} holds no Kubernetes objects")
+        raise Gone(f"{url} holds no Kubernetes objects")
     replace_file(copy, data)
     return _as_latest(copy)

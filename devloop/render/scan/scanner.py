@@ -10,6 +10,7 @@ from devloop.diagnostics import Diagnostic, Problem, relative
 from devloop.manifests.objects import dig, walk
 from devloop.manifests.reader import YamlError, parse
 from devloop.manifests.yaml_file import Place, YamlFile
+from devloop.render.charts import record_chart
 from devloop.render.scan.remote import Copy, is_url
 from devloop.render.scan.schema import Role, fields_of, schema
 from devloop.render.scan.tree import (
@@ -49,7 +50,8 @@ def scan(root: Path, around: Surroundings) -> Tree:
 def refreshed(tree: Tree, inputs: Inputs, presumed: Mapping[Path, State]) -> Tree | None:
     """The last scan with today's content, unless a change may have altered what is read.
 
-    The `presumed` states are recorded without a look, so the result holds only if they do.
+    The tree must not be opaque. The `presumed` states are recorded without a look, so the result
+    holds only if they do.
     """
     states, files, derived = {}, dict(tree.files), tree.derived
     for path, known in tree.states.items():
@@ -63,14 +65,12 @@ def refreshed(tree: Tree, inputs: Inputs, presumed: Mapping[Path, State]) -> Tre
         if path in files:
             files[path] = yaml_file(path, state)
     inputs.presume(states)
-    for folder, ignore in tree.opaque.items():
-        inputs.add_linked_tree(folder, ignore)
-    inputs.add_programs(tree.programs)
     return replace(tree, states=states, files=files, derived=derived)
 
 
 def is_inline(text: str) -> bool:
-    return "\n" in text or text.lstrip().startswith("{")
+    """Whether an entry that may be a path or an object looks like the object."""
+    return "\n" in text or (text.lstrip().startswith("{") and ":" in text)
 
 
 class _Scanner:
@@ -87,6 +87,13 @@ class _Scanner:
         if path not in self.tree.states:
             self.tree.states[path] = self._around.inputs.add(path)
         return self.tree.states[path]
+
+    def _look_at_the_way(self, start: Path, path: Path) -> None:
+        """Kustomize judges a path by where it really lies, so a link among its folders counts."""
+        folder = path.parent
+        while folder not in self.tree.states and not start.is_relative_to(folder):
+            self._look(folder)
+            folder = folder.parent
 
     def _checkout_of(self, path: Path) -> Path | None:
         return next((root for root in self._checkouts if path.is_relative_to(root)), None)
@@ -142,12 +149,13 @@ class _Scanner:
 
     def _entry(self, owner: Kustomization, place: Place, role: Role) -> None:
         written = place.value.partition("=")[2] or place.value if role == "data" else place.value
-        if role in ("patch", "plugin") and is_inline(written):
+        path, url = Path(os.path.normpath(owner.folder / written)), False
+        may_be_inline = role in ("patch", "plugin") and str(place.path[-1]).lower() != "path"
+        if may_be_inline and is_inline(written) and not os.path.isfile(path):
             if role == "plugin":
                 self._inline_plugins(owner, place)
             return
-        path, url = Path(os.path.normpath(owner.folder / written)), False
-        if is_url(written, git=role in _FOLDER_ROLES):
+        if self._is_remote(written, path, role):
             if not self._can_localise(owner, place):
                 self.tree.unkeyed = True
                 return
@@ -158,6 +166,8 @@ class _Scanner:
         elif owner.is_remote and not self._checkout_of(Path(os.path.realpath(path))):
             message = "a remote base cannot name a path outside its repository"
             raise Problem(Diagnostic("bad-entry", message, place.span(), help="use another ref"))
+        if not url and "/" in written:
+            self._look_at_the_way(owner.folder, path)
         kind = self._look(path).kind
         folder = Path(os.path.realpath(path)) if kind == "folder" else None
         owner.references.append(Reference(place, role, written, path, folder, url))
@@ -169,6 +179,12 @@ class _Scanner:
             file = self._yaml(path)
             if role == "plugin":
                 self._plugins(owner, file)
+
+    def _is_remote(self, written: str, local: Path, role: Role) -> bool:
+        if not is_url(written, git=role in _FOLDER_ROLES):
+            return False
+        # Kustomize tries `github.com/org/repo/a.yaml` as a file before it tries it as a repository.
+        return "://" in written or self._look(local).kind != "file"
 
     def _can_localise(self, owner: Kustomization, place: Place) -> bool:
         """Origin annotations record the URL, so with them kustomize has to fetch it itself."""
@@ -206,7 +222,7 @@ class _Scanner:
             if kind == "HelmChartInflationGenerator":
                 self._chart(owner, config, config.get("chartHome"))
             return
-        self.tree.runs_programs = self.tree.unkeyed = True
+        self.tree.runs_programs = self.tree.runs_plugins = self.tree.unkeyed = True
         self._opaque(owner.folder)
         function = dig(config.value, "metadata", "annotations", "config.kubernetes.io/function")
         words = re.split(r"[\s\"'{},]+", str(function or ""))
@@ -218,16 +234,17 @@ class _Scanner:
         env = self._around.env
         config_home = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         home = Path(env.get("KUSTOMIZE_PLUGIN_HOME") or config_home / "kustomize" / "plugin")
-        self.tree.programs.append(home / api_version / kind.lower() / kind)
-        self._around.inputs.add_programs(self.tree.programs)
+        self._around.inputs.add_programs([home / api_version / kind.lower() / kind])
 
     def _chart(self, owner: Kustomization, chart: Place, home: object) -> None:
         self.tree.runs_programs = self.tree.unkeyed = True
         charts = owner.folder / str(chart.get("chartHome") or home or "charts")
         name = chart.get("name") or chart.get("chartName")
         version = chart.get("version") or chart.get("chartVersion")
-        for folder in [str(name), *([f"{name}-{version}"] if version else [])]:
-            self._add_tree(Path(os.path.normpath(charts / folder)), is_scratch)
+        folders = [str(name), *([f"{name}-{version}"] if version else [])]
+        for folder in (Path(os.path.normpath(charts / each)) for each in folders):
+            self.tree.opaque.add(folder)
+            self.tree.needs_packing |= record_chart(folder, self._around.inputs)
 
     def _guess(self, owner: Kustomization, place: Place) -> None:
         """A field from a newer kustomize: take any text in it for a path."""
@@ -247,8 +264,5 @@ class _Scanner:
             is_bulk = is_folder and (path.name.startswith(".") or path.name == "node_modules")
             return is_bulk or ignore(path, is_folder)
 
-        self._add_tree(root, unlikely_input)
-
-    def _add_tree(self, root: Path, ignore: Ignore) -> None:
-        self.tree.opaque[root] = ignore
-        self._around.inputs.add_linked_tree(root, ignore)
+        self.tree.opaque.add(root)
+        self._around.inputs.add_linked_tree(root, unlikely_input)

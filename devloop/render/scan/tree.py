@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from devloop.diagnostics import Diagnostic
 from devloop.manifests.yaml_file import Place, YamlFile
 from devloop.render.scan.schema import Field, Role
-from devloop.watch.inputs import Ignore
 from devloop.watch.state import State
 
 T = TypeVar("T")
@@ -91,11 +90,14 @@ class Tree:
     # Files whose content decides what else is read.
     structural: set[Path] = field(default_factory=set)
     # Read in ways that a scan cannot follow: charts, and whatever lies near a plugin.
-    opaque: dict[Path, Ignore] = field(default_factory=dict)
-    programs: list[Path] = field(default_factory=list)
+    opaque: set[Path] = field(default_factory=set)
     remote_files: set[Path] = field(default_factory=set)
     has_urls: bool = False
+    # Helm or a plugin.
     runs_programs: bool = False
+    runs_plugins: bool = False
+    # What the charts' dependencies are packed from.
+    needs_packing: set[Path] = field(default_factory=set)
     # The output depends on more than `states`.
     unkeyed: bool = False
     notes: list[Diagnostic] = field(default_factory=list)

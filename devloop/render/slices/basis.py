@@ -1,15 +1,13 @@
 """The last good render of a tree, which the next slice is compared with and spliced into."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from devloop.process import Finished
 from devloop.render.build import Build, Render
-from devloop.render.cache import Cache, key_of
+from devloop.render.cache import Built, Cache, StoredBasis, key_of
 
-# A file with none of these has no everyday value, so its old content is of no use.
+# A file with none of these has no self-contained value, so its old content is of no use.
 _EDITABLE = (b"ontainers", b"ConfigMap", b"replicas")
 _LARGEST_STORED = 2**18
 
@@ -31,25 +29,22 @@ class Basis:
         """A spliced output gets a key of its own, so that it never passes for a whole build's."""
         spliced = self.render.spliced
         output_key = key_of(["spliced", self.key]) if spliced else self.key
-        known = cache.read(key_of(["basis", tree_key]))
-        if known and known.stderr == output_key and cache.has_stored(output_key):
+        known = cache.stored_basis(tree_key)
+        if known and known.output_key == output_key and cache.has_stored_output(output_key):
             return
         if spliced:
-            cache.store(output_key, Finished(0, self.render.file.data, self.render.stderr))
+            cache.store_output(output_key, Built(self.render.file.data, self.render.warnings))
         contents = {
-            str(path): data.decode("latin-1")
+            path: data
             for path, data in self.contents.items()
             if len(data) < _LARGEST_STORED and any(sign in data for sign in _EDITABLE)
         }
-        record = json.dumps([self.key, self.digests, contents]).encode()
-        cache.store(key_of(["basis", tree_key]), Finished(0, record, output_key))
+        cache.store_basis(tree_key, StoredBasis(self.key, output_key, self.digests, contents))
 
     @classmethod
     def load(cls, build: Build, tree_key: str) -> "Basis | None":
-        cache = build.renderer.cache
-        record = cache.read(key_of(["basis", tree_key]))
-        if not record or not (output := cache.read(record.stderr)):
+        stored = build.cache.stored_basis(tree_key)
+        if not stored or not (output := build.cache.stored_output(stored.output_key)):
             return None
-        key, digests, texts = json.loads(record.stdout)
-        contents = {Path(path): text.encode("latin-1") for path, text in texts.items()}
-        return cls(key, digests, contents, build.render_of(output, spliced=record.stderr != key))
+        render = build.render_of(output, spliced=stored.output_key != stored.build_key)
+        return cls(stored.build_key, stored.digests, stored.contents, render)

@@ -16,8 +16,8 @@ from devloop.render.cache import key_of
 from devloop.render.scan.patches import patches_of
 from devloop.render.scan.tree import Kustomization
 from devloop.render.slices.cost import is_worth_it, milliseconds
+from devloop.render.slices.cross_references import sources_of
 from devloop.render.slices.layout import Definition, Layout, kinds_and_names
-from devloop.render.slices.ties import sources_of
 
 _CRD = "CustomResourceDefinition"
 _KIND_WORDS = {"claimname": "persistentvolumeclaim", "volumename": "persistentvolume"}

@@ -227,7 +227,9 @@ def missing_replacement_target(tree: Tree) -> Found:
 
 def bare_env_key(tree: Tree) -> Found:
     for reference in tree.references("env"):
-        if re.search(rb"(?m)^[ \t]*[\w.-]+\r?$", tree.states[reference.path].data or b""):
+        if re.search(
+            rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*[\w.-]+\r?$", tree.states[reference.path].data or b""
+        ):
             yield reference.place
 
 

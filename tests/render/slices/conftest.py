@@ -18,6 +18,8 @@ class Renderer:
         project.write({"Devfile.py": f'k8s_yaml(kustomize("{root}"))'})
         self.project, self.root, self.builds = project, root, builds
         self.session = Session(Settings(project / "Devfile.py"), lambda event: None)
+        self.retractions = []
+        self.session.renderer.on_retraction = lambda: self.retractions.append(root)
 
     def render(self):
         """The output, or None for a failure."""

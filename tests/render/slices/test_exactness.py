@@ -128,7 +128,9 @@ def test_random_edits_give_what_a_fresh_build_gives(project, renderer, any_size,
         ("\ndata:\n", "\ndata:\n  account: ci-runner\n"),
     ],
 )
-def test_everyday_fields_that_another_part_has_a_say_in(project, renderer, any_size, old, new):
+def test_self_contained_fields_that_another_part_has_a_say_in(
+    project, renderer, any_size, old, new
+):
     project.write(TANGLE)
     session = renderer("all")
     assert session.render()
@@ -171,4 +173,4 @@ def test_the_first_edit_of_a_real_tree_is_sliced(project, renderer, tree, root, 
     assert session.builds == ["slice", "slice"]
     session.rest()
     assert session.builds == ["whole"]
-    assert not session.session.renderer.has_been_wrong
+    assert not session.retractions

@@ -1,7 +1,7 @@
 import pytest
 
 from devloop.manifests.objects import split
-from devloop.render.slices.everyday import WholeNeeded, changed_fields
+from devloop.render.slices.self_contained import WholeNeeded, changed_fields
 from tests.support.samples import DEPLOYMENT, config_map
 
 TEXT = f"""{DEPLOYMENT}\

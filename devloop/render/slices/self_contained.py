@@ -24,7 +24,7 @@ class WholeNeeded(Exception):
 
 
 def changed_fields(old: Sequence[Document], new: Sequence[Document]) -> set[Keys]:
-    """Raises WholeNeeded unless the documents are the same apart from everyday values."""
+    """Raises WholeNeeded unless the documents are the same apart from self-contained values."""
     _require(len(old) == len(new), "documents were added or removed")
     found: set[Keys] = set()
     for before, after in zip(old, new, strict=True):
@@ -68,7 +68,7 @@ def _changes(old: Any, new: Any, keys: Keys, is_config_map: bool) -> Iterator[Ke
             _require(isinstance(before, dict) and isinstance(after, dict), "not a container")
             yield from _changes(before, after, keys, is_config_map)
     else:
-        raise WholeNeeded(f"{'.'.join(keys)} is not an everyday value")
+        raise WholeNeeded(f"{'.'.join(keys)} is not a self-contained value")
 
 
 def _args(old: Any, new: Any) -> None:

@@ -1,4 +1,4 @@
-"""The ways in which kustomize ties a value to other parts of the tree."""
+"""How other parts of a tree can depend on a value: by vars, replacements and field specs."""
 
 import re
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from typing import Any
 from devloop.manifests.objects import ObjectId, walk
 from devloop.manifests.yaml_file import Place
 from devloop.render.scan.tree import Kustomization, Tree, settings_files
-from devloop.render.slices.everyday import Keys, WholeNeeded
 from devloop.render.slices.layout import Layout, kinds_and_names
+from devloop.render.slices.self_contained import Keys, WholeNeeded
 from devloop.render.versions.detectors import replacements_of
 
 _UNDERSTOOD_SETTINGS = ("configurations", "crds", "replacements")
@@ -23,8 +23,11 @@ def sources_of(tree: Tree, owner: Kustomization) -> list[Place]:
     return [*owner.select("vars.*.objref"), *read]
 
 
-class Ties:
-    """Each check raises WholeNeeded."""
+class CrossReferences:
+    """Owns what one tree's vars, replacements and field specs refer to.
+
+    Each check raises WholeNeeded if an edit may reach beyond its own object.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self._layout, tree = layout, layout.tree
@@ -41,7 +44,7 @@ class Ties:
         for reference in tree.references("setting"):
             file, field = tree.files.get(reference.path), reference.field.lower()
             if not file or file.fault() or field not in _UNDERSTOOD_SETTINGS:
-                self._obstacle = f"{reference.written} may tie anything"
+                self._obstacle = f"{reference.written} may refer to anything"
             elif field != "replacements":
                 for top in file.values:
                     self._learn(field, top.value)
