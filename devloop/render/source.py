@@ -43,27 +43,11 @@ class Output:
     twins: Mapping[Sighting, Twin] = field(default_factory=dict)
 
 
-class _SleepingScope(Scope):
-    """A scope whose cancellation also ends a sleep."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._woken = threading.Event()
-
-    def cancel(self) -> None:
-        super().cancel()
-        self._woken.set()
-
-    def sleep(self, seconds: float) -> None:
-        self._woken.wait(seconds)
-        self.check()
-
-
 @dataclass
 class Attempt:
     """One go at a source's output, and what `produce` has recorded on the way."""
 
-    scope: _SleepingScope = field(default_factory=_SleepingScope)
+    scope: Scope = field(default_factory=Scope)
     inputs: Inputs = field(default_factory=Inputs)
     notes: list[Diagnostic] = field(default_factory=list)
     choice: Choice | None = None

@@ -138,3 +138,25 @@ def test_a_folder_that_is_moved_and_linked_back_is_noticed_within_a_run(project,
     (project / "app/conf").rename(project / "shared")
     (project / "app/conf").symlink_to(project / "shared")
     assert load() is None
+
+
+def test_a_dependency_of_an_inflated_chart_is_packed_again(project):
+    project.use("kustomize", "helm")
+    dependency = "dependencies: [{name: sub, version: 1.0.0, repository: 'file://../../../sub'}]"
+    project.write(
+        {
+            "Devfile.py": """
+                local("helm dependency update app/charts/web", quiet=True)
+                k8s_yaml(kustomize("app", flags=["--enable-helm"]))
+            """,
+            "app/kustomization.yaml": "helmCharts: [{name: web, releaseName: r}]",
+            "app/charts/web/Chart.yaml": f"apiVersion: v2\nname: web\nversion: 1.0.0\n{dependency}",
+            "app/charts/web/values.yaml": "{}",
+            "sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0\n",
+            "sub/templates/a.yaml": config_map("before"),
+        }
+    )
+    loop = project.up()
+    loop.until_rendered("before")
+    project.edit("sub/templates/a.yaml", "before", "after")
+    loop.until_rendered("after")

@@ -70,3 +70,15 @@ def test_cancelling_ends_a_hold(project, monkeypatch):
     source.cancel()
     with pytest.raises(Cancelled):
         source.future.result(PATIENCE)
+
+
+def test_two_calls_that_share_such_a_plugin_come_to_rest(project):
+    with_plugin(project, "echo $$ >> runs.log")
+    call = (project / "Devfile.py").read_text()
+    project.write(
+        {
+            "Devfile.py": "\n".join(call.replace('"app"', f'"{name}"') for name in "ab"),
+            **{f"{n}/kustomization.yaml": f"resources: [../app]\nnamePrefix: {n}-" for n in "ab"},
+        }
+    )
+    assert project.render().names == ["a-save-0", "b-save-0"]
