@@ -1,5 +1,6 @@
 """A source of YAML that can be produced again on its own, without the Devfile."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -22,6 +23,8 @@ from devloop.watch.own_writes import Judgement, OwnWrites
 
 # Calls on the same folder share their evidence, and run in threads of their own.
 _evidence_lock = threading.Lock()
+# One call at a time is held back and run, or the writes of another's plugin would pass for saves.
+_trial_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -120,27 +123,33 @@ class Source:
 
     def _run(self, attempt: Attempt) -> Output:
         """A result counts only if nothing that it read was saved meanwhile."""
-        while True:
-            attempt.scope.check()
-            began = time.monotonic()
-            result: Output | Problem
-            try:
-                result = self.produce(attempt)
-            except Problem as problem:
-                result = Problem(at_call(problem.diagnostic, self.call.site.span()))
-            judgement = self._judge(attempt, time.monotonic() - began, isinstance(result, Output))
-            if not judgement.saves:
-                break
-            if _awaits_packing(attempt):
-                # Another run would not help. The inputs go on showing the change to the watcher.
-                attempt.once_accepted.clear()
-                break
-            _hold_back(attempt, judgement)
-            attempt.inputs, attempt.notes, attempt.once_accepted = Inputs(), [], []
+        result, judgement = self._run_once(attempt)
+        with contextlib.ExitStack() as trial:
+            is_on_trial = False
+            while judgement.saves:
+                if _awaits_packing(attempt):
+                    # Another run would not help. The inputs go on showing the change to the watcher.
+                    attempt.once_accepted.clear()
+                    break
+                if judgement.hold and not is_on_trial:
+                    is_on_trial = trial.enter_context(_trial_lock)
+                _hold_back(attempt, judgement)
+                attempt.inputs, attempt.notes, attempt.once_accepted = Inputs(), [], []
+                result, judgement = self._run_once(attempt)
         if isinstance(result, Problem):
             raise result
         self._accept(attempt, result)
         return result
+
+    def _run_once(self, attempt: Attempt) -> tuple[Output | Problem, Judgement]:
+        attempt.scope.check()
+        began = time.monotonic()
+        result: Output | Problem
+        try:
+            result = self.produce(attempt)
+        except Problem as problem:
+            result = Problem(at_call(problem.diagnostic, self.call.site.span()))
+        return result, self._judge(attempt, time.monotonic() - began, isinstance(result, Output))
 
     def _judge(self, attempt: Attempt, seconds: float, succeeded: bool) -> Judgement:
         """Tell the saves made during a run from the run's own writes, and accept the latter."""
@@ -182,7 +191,7 @@ def _hold_back(attempt: Attempt, judgement: Judgement) -> None:
     """Wait before the next run. What changes meanwhile is not the run's doing."""
     if not (attempt.own_writes and judgement.hold):
         return
-    attempt.inputs.accept(judgement.saves)
+    attempt.inputs.accept(attempt.inputs.disturbed())
     try:
         attempt.scope.sleep(judgement.hold)
     finally:
