@@ -20,6 +20,8 @@ _AT_ONCE = 16
 _TIMEOUT = 70
 _PROBE_TIMEOUT = 5
 _PAUSES_AFTER_5XX = (0.1, 0.3, 0.6)
+_MENTION_OUTAGE_AFTER = 0.5
+_SOMETHING_ELSE = "something else answers at its address"
 
 
 class ApiError(Exception):
@@ -81,38 +83,47 @@ class Client:
         *,
         content_type: str = JSON,
         accept: str = JSON,
+        having: str = "",
         **query: str,
     ) -> Any:
-        """Raises ApiError. Every request of ours can safely be sent twice."""
+        """Raises ApiError. Every request of ours can safely be sent twice.
+
+        A reply that is no JSON object, or lacks the field `having`, is not the server's.
+        """
         data = b"" if body is None else json.dumps(body).encode()
         headers = {"Content-Type": content_type, "Accept": accept}
-        await self.proxy.started.wait()
-        url, pauses = (
-            _url(path, query),
-            list(_PAUSES_AFTER_5XX if method in ("GET", "DELETE") else ()),
-        )
-        while True:
-            try:
-                async with (
-                    self._slots,
-                    asyncio.timeout(_TIMEOUT),
-                    self.proxy.pool.request(method, url, headers, data) as response,
-                ):
-                    content = await response.read()
-                if response.status < 300:
-                    return json.loads(content)
-            except (OSError, ValueError):
-                await self.reconnected()
-                continue
-            if response.status == 429:
-                wait = response.headers.get(b"retry-after", b"")
-                await asyncio.sleep(min(int(wait), 10) if wait.isdigit() else 1)
-            elif (error := _error(response.status, content)) is None:
-                await self.reconnected()
-            elif error.status >= 500 and pauses:
-                await asyncio.sleep(pauses.pop(0))
-            else:
-                raise error
+        await self.proxy.tried.wait()
+        url = _url(path, query)
+        pauses = list(_PAUSES_AFTER_5XX if method in ("GET", "DELETE") else ())
+        with contextlib.closing(_Outage(self._report, self._patience)) as garbled:
+            while True:
+                try:
+                    async with (
+                        self._slots,
+                        asyncio.timeout(_TIMEOUT),
+                        self.proxy.pool.request(method, url, headers, data) as response,
+                    ):
+                        content = await response.read()
+                except OSError:
+                    await self.reconnected()
+                    continue
+                if response.status == 429:
+                    wait = response.headers.get(b"retry-after", b"")
+                    await asyncio.sleep(min(int(wait), 10) if wait.isdigit() else 1)
+                elif response.status < 300 or (method == "GET" and _is_page(content)):
+                    reply = json_object(content)
+                    if reply is not None and (not having or having in reply):
+                        return reply
+                    await self.reconnected()
+                    # The server counts as ready, so nobody else will say that this fails.
+                    garbled.goes_on(self._unreachable(_SOMETHING_ELSE))
+                    await garbled.pause()
+                elif (error := _error(response.status, content)) is None:
+                    await self.reconnected()
+                elif error.status >= 500 and pauses:
+                    await asyncio.sleep(pauses.pop(0))
+                else:
+                    raise error
 
     async def get(self, path: str, accept: str = JSON) -> Object | None:
         try:
@@ -124,7 +135,8 @@ class Client:
         return found
 
     async def items(self, path: str, accept: str = JSON, **query: str) -> list[Object]:
-        return (await self.request("GET", path, accept=accept, **query))["items"] or []
+        listed = await self.request("GET", path, accept=accept, having="items", **query)
+        return listed["items"] or []
 
     @contextlib.asynccontextmanager
     async def stream(
@@ -178,24 +190,21 @@ class Client:
         await asyncio.shield(self._recovery)
 
     async def _recover(self) -> None:
-        since = time.monotonic()
-        while True:
-            await asyncio.sleep(min(0.05 + (time.monotonic() - since) / 10, 1))
-            if (reason := await self._why_not_ready()) is None:
-                self._report(self, [])
-                return
-            self.proxy.take_up_new_login()
-            away = Diagnostic(
-                "cluster-unreachable",
-                f"cannot reach the cluster of context {self.proxy.context.name}",
-                notes=(reason,),
-                help="start it or log in"
-                + ("" if self._patience else "; devloop resumes by itself"),
-            )
-            if self._patience and time.monotonic() - since > self._patience:
-                raise Problem(away)
-            if not self._patience and time.monotonic() - since > 0.5:
-                self._report(self, [away])
+        with contextlib.closing(_Outage(self._report, self._patience)) as outage:
+            await outage.pause()
+            while (reason := await self._why_not_ready()) is not None:
+                self.proxy.take_up_new_login()
+                outage.goes_on(self._unreachable(reason))
+                await outage.pause()
+
+    def _unreachable(self, reason: str) -> Diagnostic:
+        fix = self.proxy.how_to_check if self.proxy.hang else "start it or log in"
+        return Diagnostic(
+            "cluster-unreachable",
+            f"cannot reach the cluster of context {self.proxy.context.name}",
+            notes=(self.proxy.hang or reason,),
+            help=fix if self._patience else f"{fix}; devloop resumes by itself",
+        )
 
     async def _why_not_ready(self) -> str | None:
         try:
@@ -210,16 +219,54 @@ class Client:
             return "it refuses the credentials"
         if response.status >= 500:
             return "it is starting" if b"check failed" in content else self.proxy.last_error
-        return (
-            "something else answers at its address" if content.lstrip().startswith(b"<") else None
-        )
+        return _SOMETHING_ELSE if _is_page(content) else None
+
+
+class _Outage:
+    """Owns one spell of failures: the pauses between tries, and its diagnostic until closed."""
+
+    def __init__(self, report: Report, patience: float | None) -> None:
+        self._report, self._patience = report, patience
+        self._since: float | None = None
+        self._is_reported = False
+
+    async def pause(self) -> None:
+        await asyncio.sleep(min(0.05 + self._duration() / 10, 1))
+
+    def goes_on(self, diagnostic: Diagnostic) -> None:
+        """Raises Problem once patience has run out."""
+        if self._patience and self._duration() > self._patience:
+            raise Problem(diagnostic)
+        if not self._patience and self._duration() > _MENTION_OUTAGE_AFTER:
+            self._is_reported = True
+            self._report(self, [diagnostic])
+
+    def close(self) -> None:
+        if self._is_reported:
+            self._report(self, [])
+
+    def _duration(self) -> float:
+        self._since = self._since or time.monotonic()
+        return time.monotonic() - self._since
+
+
+def json_object(content: bytes) -> Object | None:
+    try:
+        parsed = json.loads(content)
+    except ValueError:
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def _is_page(content: bytes) -> bool:
+    """HTML comes from a gateway or a login page, so its status says nothing of the object."""
+    return content.lstrip().startswith(b"<")
 
 
 def _error(status: int, content: bytes) -> ApiError | None:
     """None where the answer means that the server was not reached."""
-    with contextlib.suppress(ValueError):
-        if status != 401 and isinstance(body := json.loads(content), dict):
-            return ApiError(status, body)
+    if status != 401 and (body := json_object(content)) is not None:
+        return ApiError(status, body)
     if status == 401 or status in (500, 502):
         return None
     return ApiError(status, {"message": secrets.clip(content.decode(errors="replace").strip())})

@@ -36,7 +36,7 @@ async def find_kubectl(toolbox: Toolbox, report: Report) -> Path:
 async def connected(
     kubectl: Path, context: KubeContext, report: Report, patience: float | None = None
 ) -> AsyncIterator[Client]:
-    proxy = Proxy(kubectl, context)
+    proxy = Proxy(kubectl, context, report)
     async with proxy.running():
         yield Client(proxy, report, patience)
 

@@ -1,12 +1,11 @@
 """A list of objects kept current by a watch."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Callable
 
-from devloop.cluster.api.client import JSON, ApiError, Client, Kind, metadata_only
-from devloop.manifests.objects import Object
+from devloop.cluster.api.client import JSON, ApiError, Client, Kind, json_object, metadata_only
+from devloop.manifests.objects import Object, dig
 
 # Called with the object as it was and as it is. Either may be None.
 OnChange = Callable[[Object | None, Object | None], None]
@@ -16,7 +15,13 @@ _RETRY_FORBIDDEN_AFTER = 5.0
 _WATCH_SECONDS = 300
 
 
+class _NotAWatch(Exception):
+    """The reply holds something other than events, such as a gateway's login page."""
+
+
 class Informer:
+    """Owns the objects of one kind, and lists them again whenever their watch breaks."""
+
     def __init__(
         self,
         client: Client,
@@ -57,20 +62,24 @@ class Informer:
                     await asyncio.sleep(
                         _RETRY_FORBIDDEN_AFTER if error.status == 403 else _RETRY_AFTER
                     )
+            except _NotAWatch:
+                await asyncio.sleep(_RETRY_AFTER)
             except OSError:
                 await self._client.reconnected()
 
     async def _list(self) -> str:
         known = dict(self.objects)
         accept = JSON if self._whole else metadata_only("List")
-        listed = await self._client.request("GET", self._path, accept=accept, **self._query)
+        listed = await self._client.request(
+            "GET", self._path, accept=accept, having="items", **self._query
+        )
         present = {_key(body): body for body in listed["items"] or []}
         for key, body in known.items():
             if key not in present and self.objects.get(key) is body:
                 self._on_change(self.objects.pop(key), None)
         for body in present.values():
             self.put(body)
-        return str(listed["metadata"]["resourceVersion"])
+        return str(dig(listed, "metadata", "resourceVersion") or "")
 
     async def _watch(self, version: str) -> str:
         options = {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(_WATCH_SECONDS)}
@@ -81,8 +90,6 @@ class Informer:
             async with self._client.stream(self._path, accept, **query) as chunks:
                 async for event in _events(chunks):
                     body = event["object"]
-                    if event["type"] == "ERROR":
-                        raise ApiError(body.get("code", 500), body)
                     version = body["metadata"]["resourceVersion"]
                     if event["type"] == "DELETED":
                         old = self.objects.get(_key(body))
@@ -100,7 +107,18 @@ async def _events(chunks: AsyncIterator[bytes]) -> AsyncIterator[Object]:
     async for chunk in chunks:
         *lines, partial = (partial + chunk).split(b"\n")
         for line in filter(None, lines):
-            yield json.loads(line)
+            yield _event(line)
+    if partial.strip():
+        yield _event(partial)
+
+
+def _event(line: bytes) -> Object:
+    event = json_object(line) or {}
+    if event.get("type") == "ERROR" and isinstance(event.get("object"), dict):
+        raise ApiError(event["object"].get("code", 500), event["object"])
+    if "type" not in event or not dig(event, "object", "metadata", "resourceVersion"):
+        raise _NotAWatch
+    return event
 
 
 def _key(body: Object) -> tuple[str, str]:
