@@ -42,8 +42,7 @@ async def compare(
                 live = await client.get(kind.path_of(key))
                 if live and config.images.used_by(manifest):
                     manifest = _with_live_images(manifest, live, config)
-                apply = Apply(client, owner, kind, key, manifest)
-                result = await apply.send(live, force="true", dryRun="All")
+                result = await Apply(client, owner, kind, key, manifest).preview(live)
             elif fatal := (await unknown_kind(client, manifest, one.origin, rendered)).fatal:
                 problems.append(fatal)
                 return

@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from devloop.cluster.marks import PROJECT_PREFIX
-from devloop.manifests.objects import Object, dig
+from devloop.manifests.objects import FieldPath, Object, dig
 
 MANAGER = "devloop"
 OF_A_PROJECT = re.compile(rf"\b{MANAGER}(-[0-9a-f]{{12}})?(?![\w-])")
 _IDENTITY = {"apiVersion", "kind", "status", "name", "namespace", "creationTimestamp"}
+_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 _KEY_FIELDS = ("data", "binaryData")
 
 
@@ -21,6 +23,21 @@ def entries_of(live: Object | None) -> list[Object]:
 
 def is_devloops(manager: str) -> bool:
     return bool(OF_A_PROJECT.fullmatch(manager))
+
+
+def is_kubectl_apply(entry: Object) -> bool:
+    """Client-side apply goes by several names, and is known by the annotation that it writes."""
+    if entry.get("operation") == "Apply":
+        return bool(entry["manager"] == "kubectl")
+    has_annotation = overlaps(entry.get("fieldsV1", {}), fields_at(_LAST_APPLIED))
+    return has_annotation or entry["manager"] == "kubectl-client-side-apply"
+
+
+def set_by_kubectl_apply(entry: Object) -> Object:
+    """Without kubectl's annotation, which it needs if it is used on the object again."""
+    if not is_kubectl_apply(entry):
+        return {}
+    return without(entry.get("fieldsV1", {}), fields_at(_LAST_APPLIED))
 
 
 def project_labels(entry: Object) -> set[str]:
@@ -42,11 +59,35 @@ def writers_of_keys(live: Object) -> dict[str, list[Object]]:
     }
 
 
-def united(entries: list[Object]) -> Object:
+def fields_at(path: FieldPath) -> Object:
+    """The field set of one field, outside any list."""
+    return {f"f:{path[0]}": fields_at(path[1:])} if path else {}
+
+
+def united(field_sets: Iterable[Object]) -> Object:
     fields: Object = {}
-    for entry in entries:
-        _add(fields, entry.get("fieldsV1", {}))
+    for each in field_sets:
+        _add(fields, each)
     return fields
+
+
+def without(fields: Object, removed: Object) -> Object:
+    """A leaf of `removed` takes all that is below it, and a parent goes with its last child."""
+    left = {}
+    for key, children in fields.items():
+        if key not in removed or (removed[key] and not children):
+            left[key] = children
+        elif removed[key] and (rest := without(children, removed[key])).keys() - {"."}:
+            left[key] = rest
+    return left
+
+
+def overlaps(fields: Object, other: Object) -> bool:
+    """Whether `fields` has a leaf of `other`, or anything below one."""
+    return any(
+        key in fields and (not below or overlaps(fields[key], below))
+        for key, below in other.items()
+    )
 
 
 def _add(target: Object, fields: Object) -> None:

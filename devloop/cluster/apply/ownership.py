@@ -7,6 +7,7 @@ import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from devloop.cluster.apply.managed_fields import (
     MANAGER,
@@ -15,9 +16,12 @@ from devloop.cluster.apply.managed_fields import (
     is_devloops,
     owns,
     project_labels,
+    set_by_kubectl_apply,
     united,
+    without,
     writers_of_keys,
 )
+from devloop.cluster.apply.repeats import without_repeats
 from devloop.cluster.marks import (
     DIGEST,
     PREEXISTING,
@@ -27,6 +31,7 @@ from devloop.cluster.marks import (
     projects_of,
 )
 from devloop.diagnostics import listing
+from devloop.manifests.kinds import is_custom
 from devloop.manifests.masking import is_secret
 from devloop.manifests.objects import Manifest, Object, copy, dig
 from devloop.model.settings import Settings
@@ -104,7 +109,7 @@ class Owner:
         for field, ours in (("labels", labels), ("annotations", marks)):
             if isinstance(theirs := metadata.get(field) or {}, dict):
                 metadata[field] = theirs | ours
-        return as_stored(manifest.body) | {
+        return _applicable(manifest) | {
             "metadata": metadata | ({"namespace": namespace} if namespace else {})
         }
 
@@ -115,10 +120,12 @@ class Owner:
         if annotation(live, self.digest_mark(live)) != manifest.digest:
             return False
         entries, manager = entries_of(live), self.manager(live)
+        if any(map(set_by_kubectl_apply, entries)):
+            return False
         if manifest.id.kind == "CustomResourceDefinition" and len(entries) == 1:
             return True  # spares parsing the largest objects
         ours = next((entry["fieldsV1"] for entry in entries if entry["manager"] == manager), None)
-        return ours is not None and owns(ours, as_stored(manifest.body))
+        return ours is not None and owns(ours, _applicable(manifest))
 
     def foreign_keys(self, live: Object) -> dict[str, str]:
         """The keys of a whole Secret that this project did not write, and who did."""
@@ -128,10 +135,13 @@ class Owner:
             if not any(_is_left_behind(e) or self._applies_as(e) for e in writers)
         }
 
-    def after_takeover(self, live: Object) -> list[Object] | None:
+    def after_takeover(
+        self, live: Object, spared: Object, displaced: Object
+    ) -> list[Object] | None:
         """`managedFields` with all that is ours under one manager, or None if it is already.
 
-        An apply then removes what Tilt, or a project that has gone, set and the files leave out.
+        An apply then removes what Tilt, `kubectl apply` or a project that has gone set, and the
+        files leave out. Of the two field sets, kubectl keeps `spared`, and nobody `displaced`.
         """
         manager, entries = self.manager(live), copy(entries_of(live))
         taken = [e for e in entries if e["manager"] == manager or _is_left_behind(e)]
@@ -143,11 +153,20 @@ class Owner:
                 f"f:{key}": labels.pop(f"f:{key}") for key in project_labels(entry) & self.labels
             }
             taken.append(entry | {"fieldsV1": {"f:metadata": {"f:labels": ours}}})
-        if all(entry["manager"] == manager for entry in taken):
+        claimed = [displaced]
+        for entry in others:
+            if kubectls := without(set_by_kubectl_apply(entry), spared):
+                claimed.append(kubectls)
+            entry["fieldsV1"] = without(without(entry.get("fieldsV1", {}), kubectls), displaced)
+        if not any(claimed) and all(entry["manager"] == manager for entry in taken):
             return None
-        as_one = taken[0] | {"manager": manager, "operation": "Apply", "fieldsV1": united(taken)}
+        as_one = (taken or entries)[0] | {
+            "manager": manager,
+            "operation": "Apply",
+            "fieldsV1": united([*claimed, *(entry["fieldsV1"] for entry in taken)]),
+        }
         of_subresources = [e for e in live["metadata"]["managedFields"] if e.get("subresource")]
-        return [as_one, *others, *of_subresources]
+        return [as_one, *(entry for entry in others if entry["fieldsV1"]), *of_subresources]
 
     def _applies_as(self, entry: Object) -> bool:
         return is_devloops(entry["manager"]) and bool(project_labels(entry) & self.labels)
@@ -165,6 +184,23 @@ def described(managers: str) -> str:
 
 def _is_left_behind(entry: Object) -> bool:
     return comes_from_files(entry) and not project_labels(entry)
+
+
+def _applicable(manifest: Manifest) -> Object:
+    """The body, spelt so that server-side apply reads it as `kubectl apply` does."""
+    body = as_stored(without_repeats(manifest.body))
+    # In a schema, or under one that allows it, null is a value.
+    may_mean_null = is_custom(manifest.id) or manifest.id.kind == "CustomResourceDefinition"
+    if may_mean_null or "spec" not in body:
+        return body
+    return body | {"spec": _without_nulls(body["spec"])}
+
+
+def _without_nulls(value: Any) -> Any:
+    """Null removes a field. Applied as it is, it would keep the defaults inside that field."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
+    return [_without_nulls(child) for child in value] if isinstance(value, list) else value
 
 
 def as_stored(body: Object) -> Object:

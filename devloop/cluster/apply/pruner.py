@@ -1,10 +1,10 @@
 """Removing what has left the render, once it has stayed away."""
 
 import asyncio
-import contextlib
 import itertools
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 
 from devloop.cluster.api.client import ApiError
 from devloop.cluster.apply.absence import Absent, Declaration, absences, possible_keys
@@ -16,17 +16,29 @@ from devloop.cluster.apply.removal import Removal, Remover, how_to_consent, remo
 from devloop.diagnostics import Problem
 from devloop.manifests.objects import ObjectId
 from devloop.model.events import Action, Withheld
+from devloop.process.waiting import woken_within
 
 GRACE = 2.0
-_LOOK_AGAIN = 1.0
+# Unless woken sooner, the first round leaves this long for the first applies to be asked for.
+_FIRST_ROUND_AFTER = 0.1
+_RETRY_IN_USE = 1.0
 _RETRY_WITHHELD = 30.0
 _DEPARTED = "has left the Devfile, and its delete_cmd may delete data"
+
+
+@dataclass(frozen=True)
+class _Undeleted:
+    """An absent object that is withheld, blocked or could not be deleted."""
+
+    removal: Removal
+    retry_at: float
 
 
 class Pruner:
     """Owns what is absent, since when, and what of that waits for consent.
 
     `declared` gives None whenever an absence would mean nothing: mid-save, or after a failure.
+    Call `wake` when it gives something new.
     """
 
     def __init__(
@@ -36,25 +48,28 @@ class Pruner:
         take_down: Callable[[CustomDeploy, Declaration], Awaitable[Removal]],
     ) -> None:
         self._applier, self._declared, self._take_down = applier, declared, take_down
-        self._with = applier.services
-        self._client, self._inventory = self._with.client, self._with.inventory
+        self._context = applier.context
+        self._client, self._inventory = self._context.client, self._context.inventory
         self._woken = asyncio.Event()
         self._has_recovered = False
         self._absent_since: dict[ObjectId, float] = {}
-        # Each with the time at which to look at it again.
-        self._undeleted: dict[ObjectId, tuple[float, Removal]] = {}
+        self._undeleted: dict[ObjectId, _Undeleted] = {}
         self._consented: set[ObjectId] = set()
         # Whether a deletion is still to come that waits for nothing but time.
         self.is_due = True
 
     @property
     def withheld(self) -> list[Withheld]:
-        removals = (removal for _, removal in self._undeleted.values())
+        removals = (each.removal for each in self._undeleted.values())
         return [Withheld("delete", r.key, r.reason) for r in removals if r.outcome == "withheld"]
 
     def wake(self) -> None:
         self.is_due = True
         self._woken.set()
+        # Now, since it could leave again while the next round waits for the applier.
+        if self._absent_since and (declared := self._declared()):
+            for key in [key for key in self._absent_since if key in declared.objects]:
+                del self._absent_since[key]
 
     def reset(self) -> None:
         """The files were in flux, so every absence starts afresh."""
@@ -67,17 +82,16 @@ class Pruner:
         self.wake()
 
     async def run(self) -> None:
+        pause: float | None = _FIRST_ROUND_AFTER
         while True:
+            await woken_within(self._woken, pause)
+            await self._applier.until_idle()  # applies come first
             self._woken.clear()
-            await asyncio.sleep(0.1)  # applies come first
             try:
-                again = await self._round()
+                pause = await self._round()
             except (Problem, ApiError):  # the applier reports an unusable record
-                self.is_due, again = False, _RETRY_WITHHELD
-            self._applier.on_change()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(again):
-                    await self._woken.wait()
+                self.is_due, pause = self._woken.is_set(), _RETRY_WITHHELD
+            self._context.on_change()
 
     def _absent(self) -> Absent | None:
         if (declared := self._declared()) is None:
@@ -85,53 +99,58 @@ class Pruner:
         # A manual resource still wants what its last trigger applied.
         also_wanted = possible_keys(self._applier.reconcilers, self._client.namespace)
         return absences(
-            self._inventory, self._with.owner, self._client.namespace, declared, also_wanted
+            self._inventory, self._context.owner, self._client.namespace, declared, also_wanted
         )
 
     async def _round(self) -> float | None:
-        """Returns how long to wait before the next one."""
+        """Returns how long to wait for the next one, or None if only a wake calls for it."""
         if not self._has_recovered:
-            if self._applier.is_busy:
-                return 0.1
             await self._inventory.recover()
             self._has_recovered = True
         if (absent := self._absent()) is None:
-            return _LOOK_AGAIN
+            return None
+        self._track(absent)
         await self._inventory.add(*absent.normally_empty)
         await self._inventory.drop(absent.obsolete)
-        now, items = time.monotonic(), absent.items
-        self._absent_since = {item.key: self._absent_since.get(item.key, now) for item in items}
-        self._undeleted = {k: v for k, v in self._undeleted.items() if k in self._absent_since}
-        self._consented &= self._absent_since.keys()
-        due_at = {key: since + GRACE for key, since in self._absent_since.items()}
-        waiting = [at for at in due_at.values() if at > now]
-        due = [
-            item for item in items if due_at[item.key] <= now and self._may_retry(item.key, absent)
-        ]
+
+        now = time.monotonic()
+        grace_ends = {key: since + GRACE for key, since in self._absent_since.items()}
+        in_grace = [end for end in grace_ends.values() if end > now]
+        overdue = {key for key, end in grace_ends.items() if end <= now}
+        due = [i for i in absent.items if i.key in overdue and self._may_retry(i.key, absent)]
         if due and self._applier.is_busy:
-            return 0.1
+            return 0
         in_use = await self._in_use(due)
         await self._remove([item for item in due if item.key not in in_use])
         self._report(absent)
-        self.is_due = bool(waiting) or self._woken.is_set()
-        if waiting:
-            return max(min(waiting) - now - 0.1, 0)
-        return _LOOK_AGAIN if in_use else _RETRY_WITHHELD if self._undeleted else None
+
+        self.is_due = bool(in_grace) or self._woken.is_set()
+        if in_grace:
+            return min(in_grace) - time.monotonic()
+        if in_use:
+            return _RETRY_IN_USE
+        return _RETRY_WITHHELD if self._undeleted else None
+
+    def _track(self, absent: Absent) -> None:
+        """Start the grace of each new absence, and forget whatever is no longer absent."""
+        now, keys = time.monotonic(), {item.key for item in absent.items}
+        self._absent_since = {key: self._absent_since.get(key, now) for key in keys}
+        self._undeleted = {key: each for key, each in self._undeleted.items() if key in keys}
+        self._consented &= keys
 
     def _may_retry(self, key: ObjectId, absent: Absent) -> bool:
-        if key not in self._undeleted or key in self._consented:
+        if (undeleted := self._undeleted.get(key)) is None or key in self._consented:
             return True
-        at, removal = self._undeleted[key]
-        call_is_back = removal.reason == Absent.REASON and key not in absent.suspect
-        return call_is_back or time.monotonic() > at
+        call_is_back = undeleted.removal.reason == Absent.REASON and key not in absent.suspect
+        return call_is_back or time.monotonic() > undeleted.retry_at
 
     def _report(self, absent: Absent) -> None:
-        consent = how_to_consent(self._with.settings)
-        removals = [removal for _, removal in self._undeleted.values()]
+        consent = how_to_consent(self._context.settings)
+        removals = [each.removal for each in self._undeleted.values()]
         found = removal_diagnostics([r for r in removals if r.reason != Absent.REASON], consent)
-        if not self._with.settings.delete_data:
+        if not self._context.settings.delete_data:
             found += absent.warnings(consent)
-        self._with.report(self, found)
+        self._context.report(self, found)
 
     async def _in_use(self, items: list[Entry | CustomDeploy]) -> set[ObjectId]:
         hashed = {item.key for item in items if item.key.unhashed != item.key}
@@ -146,14 +165,14 @@ class Pruner:
         if not items:
             return
         await self._inventory.read()  # a loop with other arguments may have added to it
-        variant = self._with.owner.variant
+        variant = self._context.owner.variant
         recorded: list[Entry | CustomDeploy] = [
             *self._inventory.applied,
             *self._inventory.all(CustomDeploy),
         ]
         others = {item.key for item in recorded if item.variant != variant}
         await self._inventory.drop(item for item in items if item.key in others)
-        remover = Remover(self._client, self._with.owner, self._is_absent)
+        remover = Remover(self._client, self._context.owner, self._is_absent)
         ordered = sorted((item for item in items if item.key not in others), key=_rank)
         for _, group in itertools.groupby(ordered, _rank):
             if (absent := self._absent()) is None:
@@ -173,7 +192,7 @@ class Pruner:
     async def _remove_one(
         self, remover: Remover, item: Entry | CustomDeploy, absent: Absent
     ) -> Removal:
-        consent = self._with.settings.delete_data or item.key in self._consented
+        consent = self._context.settings.delete_data or item.key in self._consented
         self._consented.discard(item.key)
         if isinstance(item, CustomDeploy):
             if consent:
@@ -192,9 +211,9 @@ class Pruner:
         if removal.outcome == "postponed":
             self.wake()
         elif not removal.is_final:
-            self._undeleted[removal.key] = (time.monotonic() + _RETRY_WITHHELD, removal)
+            self._undeleted[removal.key] = _Undeleted(removal, time.monotonic() + _RETRY_WITHHELD)
         elif removal.outcome != "gone":
-            self._with.on_action(Action(removal.outcome, removal.key, removal.reason))
+            self._context.on_action(Action(removal.outcome, removal.key, removal.reason))
 
 
 def _rank(item: Entry | CustomDeploy) -> int:

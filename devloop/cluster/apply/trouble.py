@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from devloop.cluster.api.client import ApiError, Client
+from devloop.cluster.apply.ownership import as_stored
 from devloop.cluster.apply.rejection import faults, spelt
 from devloop.cluster.apply.removal import how_to_consent
+from devloop.cluster.apply.repeats import repeats_in
 from devloop.cluster.apply.request import Applied, Apply, NeedsRecreating
 from devloop.diagnostics import Diagnostic, listing
 from devloop.manifests.kinds import is_custom
 from devloop.manifests.objects import Manifest, dig
+from devloop.manifests.workloads import is_workload
 from devloop.model.config import Origin
 from devloop.model.settings import Settings
 
@@ -44,15 +47,40 @@ def applied_diagnostics(
         fix = "to let another manager keep a field, leave it out of the manifest"
         found.append(Diagnostic("fields-taken", message, origin.locate(manifest), help=fix))
     if applied.kept:
+        rendered = as_stored(manifest.body).get("data") or {}
+        fix = "leave the key out of your files; or, to replace it"
+        if applied.kept.keys().isdisjoint(rendered):
+            fix = "add the key to your files; or, to remove it"
         found.append(
             Diagnostic(
                 "value-kept",
                 f"{apply.key} keeps its live value for {listing(applied.kept)}",
                 origin.locate(manifest),
                 notes=(f"it was written by {listing(dict.fromkeys(applied.kept.values()))}",),
-                help=f"leave the key out of your files; or, to replace it, {how_to_consent(settings)}",
+                help=f"{fix}, {how_to_consent(settings)}",
             )
         )
+    return found
+
+
+def repeat_diagnostics(manifest: Manifest, origin: Origin) -> list[Diagnostic]:
+    """For variables and ports. Other repeated entries are merged with nothing lost."""
+    # Spares parsing the largest objects, such as CRDs.
+    repeats = repeats_in(manifest.body) if is_workload(manifest.id) else []
+    found = []
+    for repeat in (each for each in repeats if each.path[-1] in ("env", "ports")):
+        entries = dig(manifest.body, *repeat.path)
+        earlier, later = entries[repeat.earlier], entries[repeat.later]
+        what = "the variable" if repeat.path[-1] == "env" else "port"
+        warning = Diagnostic(
+            "entry-repeated",
+            f"{manifest.id} lists {what} {later[repeat.key]} twice, and the later one wins",
+            origin.locate(manifest, (*repeat.path, repeat.later, repeat.key)),
+            help="remove one of the two",
+        )
+        if (name := earlier.get("name")) and later.get("name", name) != name:
+            warning = warning.noting(f"a Service cannot find this port by the name {name}")
+        found.append(warning)
     return found
 
 
