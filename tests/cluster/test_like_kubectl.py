@@ -189,7 +189,8 @@ def test_each_edit_ends_as_it_does_with_kubectl(ns, project, put, kubectl, deplo
     assert [name for name in EDITS if f" {name} " not in diff.out] in ([], ["env-repeat-removed"])
     assert "MINE" not in diff.out
     writes = ns.writes()
-    assert (project.run("diff").code, project.run("ci").code) == (0, 0)
+    diff = project.run("diff")
+    assert (diff.code, project.run("ci").code) == (0, 0), diff.text
     assert ns.writes() == writes
 
 

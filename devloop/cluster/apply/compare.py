@@ -20,6 +20,7 @@ from devloop.manifests.masking import is_secret, secrets
 from devloop.manifests.objects import Manifest, Object, ObjectId, copy, dig, walk
 from devloop.model.config import Config
 
+_TRIES_WHILE_WRITTEN = 3
 _SERVERS_OWN = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 
 
@@ -42,7 +43,14 @@ async def compare(
                 live = await client.get(kind.path_of(key))
                 if live and config.images.used_by(manifest):
                     manifest = _with_live_images(manifest, live, config)
-                result = await Apply(client, owner, kind, key, manifest).preview(live)
+                apply = Apply(client, owner, kind, key, manifest)
+                result = await apply.preview(live)
+                # What a controller wrote between the two requests would pass for our change.
+                for _ in range(_TRIES_WHILE_WRITTEN):
+                    if live is None or _version(live) == _version(result):
+                        break
+                    live = await client.get(kind.path_of(key))
+                    result = await apply.preview(live)
             elif fatal := (await unknown_kind(client, manifest, one.origin, rendered)).fatal:
                 problems.append(fatal)
                 return
@@ -78,6 +86,10 @@ async def _prunable(
                 live = await client.get(kind.path_of(entry.key))
                 found += [(entry.key, live)] if live else []
     return found
+
+
+def _version(body: Object) -> object:
+    return dig(body, "metadata", "resourceVersion")
 
 
 def _with_live_images(manifest: Manifest, live: Object, config: Config) -> Manifest:
