@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
     sys.setrecursionlimit(5000)
     invocation = Invocation(arguments)
     shutdown.install()
-    slow.report_to(lambda text: invocation.view.emit(Log(text, "devloop")))
+    slow.report_to(lambda text: invocation.store.publish(Log(text, "devloop")))
     try:
         code = _run_command(invocation)
     finally:
@@ -37,12 +37,15 @@ def _run_command(invocation: Invocation) -> int:
     arguments = invocation.arguments
     try:
         with shutdown.reacting(_interrupt):
-            code: int = importlib.import_module(f"devloop.cli.{arguments.command}").run(invocation)
-            invocation.save_caches()
+            try:
+                command = importlib.import_module(f"devloop.cli.{arguments.command}")
+                code: int = command.run(invocation)
+                invocation.save_caches()
+            except Problem as problem:
+                invocation.fail(problem.diagnostic)
+                code = 2 if isinstance(problem, UsageError) else _failure_code(invocation)
+            invocation.finish_output()
         return code
-    except Problem as problem:
-        invocation.fail(problem.diagnostic)
-        return 2 if isinstance(problem, UsageError) else _failure_code(invocation)
     except Interrupted as interrupted:
         return 128 + interrupted.number
     except BrokenPipeError:

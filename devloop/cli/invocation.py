@@ -81,7 +81,7 @@ class Invocation:
             os.environ["KUBECONFIG"] = os.pathsep.join(map(os.path.abspath, paths))
         os.chdir(devfile.parent)
         os.environ["PWD"] = str(devfile.parent)
-        return Session(settings, self.store.publish)
+        return Session(settings, self.store.publish, self.store.report)
 
     def report(self, diagnostics: Iterable[Diagnostic]) -> None:
         for diagnostic in diagnostics:
@@ -96,7 +96,6 @@ class Invocation:
     def save_caches(self) -> None:
         if "session" in vars(self):
             self.session.renderer.save_caches()
-        self.finish_output()
 
     def finish_output(self) -> None:
         """It may wait for a pager, so signals must still be heeded."""

@@ -119,6 +119,8 @@ class Load:
         outdated = [source for source in self.sources if source.changed(changed)]
         if not self.context.read_sources.isdisjoint(outdated):
             return False
+        if self.has_effects and any(source.needs_devfile() for source in outdated):
+            return False
         for source in outdated:
             source.start()
         return True

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from devloop.cluster.contexts.guard import Guard
 from devloop.cluster.contexts.kubeconfig import KubeContext
+from devloop.diagnostics import Report
 from devloop.model.events import Emit, Log
 from devloop.model.settings import Settings
-from devloop.process import slow
+from devloop.process import environment, slow
 from devloop.render.renderer import Renderer
 from devloop.watch.own_writes import OwnWrites
 
@@ -22,6 +23,7 @@ class Session:
 
     settings: Settings
     emit: Emit
+    report: Report = lambda owner, diagnostics: None
     own_writes: OwnWrites = field(default_factory=OwnWrites)
     # Called on the load's thread when ci_settings() has changed `Load.limits`.
     on_limits: Callable[[], None] = lambda: None
@@ -41,6 +43,7 @@ class Session:
 
     def __post_init__(self) -> None:
         # Now, before a Devfile can change the environment.
+        self._variables_at_start = dict(os.environ)
         self.guard = Guard(self.settings.context, self.settings.namespace, self._say)
         slow.report_to(lambda text: self.emit(Log(text, "devloop")))
 
@@ -82,6 +85,13 @@ class Session:
     def kubeconfig_given(self) -> str | None:
         """What the Devfile gave as KUBECONFIG, once pinned. None if it has left that alone."""
         return self._given.get(os.environ.get("KUBECONFIG", ""))
+
+    def variables_set(self) -> dict[str, str]:
+        """What good loads have changed in the environment, with KUBECONFIG as they gave it."""
+        now = environment.current()
+        changed = dict(now.items() - self._variables_at_start.items())
+        given = self._given.get(changed.pop("KUBECONFIG", ""))
+        return changed if given is None else changed | {"KUBECONFIG": given}
 
     def allow(self, contexts: Collection[str]) -> None:
         """For the commands that run between loads."""

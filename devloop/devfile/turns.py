@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from devloop.devfile.context import Context
 from devloop.devfile.interruption import Interruptible
 from devloop.diagnostics import Diagnostic
-from devloop.model.events import Reported, Resolved
 
 # A Devfile may have caught the interruption, as a bare `except` does.
 _INTERRUPT_EVERY = 1.0
@@ -36,18 +35,16 @@ class Turn:
             self._wake_waiters()
 
     def _wait_and_take(self) -> None:
-        emit, mention_at = self._context.session.emit, time.monotonic() + _MENTION_AFTER
-        notice = None
+        report, mention_at = self._context.session.report, time.monotonic() + _MENTION_AFTER
         try:
             while holder := self._take_within(_INTERRUPT_EVERY):
                 if not holder._context.scope.cancelled:
                     continue
                 holder._devfile.interrupt(again=True)
-                if notice is None and time.monotonic() >= mention_at:
-                    emit(Reported(notice := holder._explain_wait()))
+                if time.monotonic() >= mention_at:
+                    report(self, [holder._explain_wait()])
         finally:
-            if notice:
-                emit(Resolved(notice))
+            report(self, [])
 
     def _take_within(self, seconds: float) -> "Turn | None":
         """None if the turn is now ours, else its holder."""

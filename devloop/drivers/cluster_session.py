@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -29,6 +28,7 @@ from devloop.manifests.objects import ObjectId, dig
 from devloop.model.config import Config
 from devloop.model.destination import Destination
 from devloop.model.events import Action, Connected, Deployed, Withheld, Withholding
+from devloop.process import environment
 from devloop.toolchain.toolbox import find_on_path
 
 _RETRY_AFTER = 2.0
@@ -281,7 +281,7 @@ class ClusterSession:
         applier = Applier(
             client, owner, inventory, settings, tasks, report, self._note_action, on_change
         )
-        deploys = CustomDeploys(client, owner, inventory, self._session.guarded)
+        deploys = CustomDeploys(client, owner, inventory, self._session)
 
         async def take_down(deploy: CustomDeploy, declared: Declaration) -> Removal:
             show = functools.partial(self._log, deploy.resource)
@@ -294,7 +294,7 @@ class ClusterSession:
 
 
 def has_kubectl() -> bool:
-    return bool(find_on_path("kubectl", os.environ, []))
+    return bool(find_on_path("kubectl", environment.current(), []))
 
 
 async def _registry_hosting(client: Client) -> str:

@@ -17,6 +17,7 @@ async def run_command(
     command: Command,
     show: children.OnLine,
     env: Mapping[str, str] | None = None,
+    background: children.Background | None = None,
 ) -> bytes:
     """Raises Problem. Only an apply_cmd's stdout is returned; the rest is shown."""
     secrets.learn_environment(dict(command.env))
@@ -27,6 +28,7 @@ async def run_command(
         env=command.environment() | dict(env or {}),
         on_line=show,
         keep_stdout=argument == "apply_cmd",
+        background=background,
     )
     finished = await started(resource, argument, running)
     if finished.code:

@@ -110,9 +110,12 @@ class CustomDeployDriver(Driver):
         resource, spec = self.resource, self._spec
         if (connection := self._runtime.cluster.connection) is None:
             raise commands.failure(resource, "apply_cmd", "has no cluster to run against")
-        deploy = await connection.custom_deploys.remember(resource.name, spec.delete_cmd)
+        deploy = await connection.custom_deploys.remember(resource.name, spec)
         env = {f"TILT_IMAGE_{index}": image for index, image in enumerate(references)}
-        output = await commands.run_command(resource, "apply_cmd", spec.apply_cmd, self._show, env)
+        output = await commands.run_command(
+            resource, "apply_cmd", spec.apply_cmd, self._show, env, self._command.background
+        )
+        await connection.custom_deploys.remember_command(deploy, spec)
         try:
             manifests = YamlFile(Path("(output)"), output).manifests
         except Problem:

@@ -1,13 +1,6 @@
-"""Remembering a k8s_custom_deploy, so that it can be taken down after it has left the Devfile.
+"""Remembering a k8s_custom_deploy, so that it can be taken down after it has left the Devfile."""
 
-The record in the cluster only names the delete_cmd. The command itself stays on this machine: it may
-hold secrets, and whoever can edit the record must not choose what runs here.
-"""
-
-import hashlib
-import json
 from collections.abc import Iterable
-from pathlib import Path
 
 from devloop.cluster.api.client import Client
 from devloop.cluster.apply.absence import Declaration
@@ -16,33 +9,46 @@ from devloop.cluster.apply.inventory import Inventory
 from devloop.cluster.apply.ownership import Owner
 from devloop.cluster.apply.removal import Removal, Remover
 from devloop.cluster.marks import uid
-from devloop.diagnostics import Problem
+from devloop.devfile.session import Session
+from devloop.diagnostics import Problem, relative
 from devloop.drivers.commands import run_command
+from devloop.drivers.stored_command import StoredCommand, name_for
 from devloop.manifests.objects import Object, identify
-from devloop.model.command import Command, Guarded
-from devloop.model.resources import Resource
+from devloop.model.resources import CustomDeploySpec, Resource
 from devloop.process.children import OnLine
-from devloop.process.files import data_folder, store_if_possible
+from devloop.process.files import data_folder
+from devloop.process.waiting import off_loop
 
 
 class CustomDeploys:
-    """Each method raises Problem if the record cannot be written."""
+    """Owns their items in the record. Each method raises Problem if that cannot be written."""
 
     def __init__(
-        self, client: Client, owner: Owner, inventory: Inventory, guarded: Guarded
+        self, client: Client, owner: Owner, inventory: Inventory, session: Session
     ) -> None:
-        self._guarded = guarded
         self._client, self._owner, self._inventory = client, owner, inventory
+        self._session = session
         self._folder = data_folder("delete-commands") / owner.project
 
-    async def remember(self, name: str, delete: Command) -> CustomDeploy:
+    async def remember(self, name: str, spec: CustomDeploySpec) -> CustomDeploy:
         """Before its apply_cmd runs, so that a kill orphans nothing."""
-        data = json.dumps([delete.argv, str(delete.folder), delete.env]).encode()
-        digest = hashlib.sha256(data).hexdigest()[:32]
-        store_if_possible(self._folder / digest, data)
-        deploy = CustomDeploy(name, self._owner.variant, self._client.namespace, digest)
-        await self._inventory.add(deploy)
+        whose = (name, self._owner.variant, self._client.namespace)
+        deploy = CustomDeploy(*whose, command=name_for(self._session.kube.name, *whose))
+        await self.remember_command(deploy, spec)
+        if self._inventory.items.get(deploy.name) != deploy:
+            await self._inventory.add(deploy)
         return deploy
+
+    async def remember_command(self, deploy: CustomDeploy, spec: CustomDeploySpec) -> None:
+        """Again after the apply_cmd, which may write the files that the delete_cmd reads."""
+        variables = self._session.variables_set()
+
+        def store() -> None:
+            StoredCommand.of(spec.delete_cmd, variables, spec.deps.paths).store(
+                self._folder, deploy.command
+            )
+
+        await off_loop(store)
 
     async def remember_objects(self, deploy: CustomDeploy, applied: Iterable[Object]) -> None:
         """`applied` are the live objects."""
@@ -63,45 +69,56 @@ class CustomDeploys:
 
     def recorded(self) -> list[CustomDeploy]:
         """Of runs with this default namespace, which their commands went by."""
-        return [
-            d for d in self._inventory.all(CustomDeploy) if d.namespace == self._client.namespace
-        ]
+        deploys = self._inventory.all(CustomDeploy)
+        return [deploy for deploy in deploys if deploy.namespace == self._client.namespace]
 
     async def forget(self, name: str) -> None:
         for deploy in self.recorded():
             if deploy.resource == name:
-                await self._inventory.drop([deploy, *self._inventory.objects_of(deploy)])
+                await self._drop(deploy)
 
     async def take_down(
         self, deploy: CustomDeploy, declared: Declaration, show: OnLine, *, consent: bool
     ) -> Removal:
-        """With its delete_cmd if that works and harms nothing declared, else object by object."""
-        objects = self._inventory.objects_of(deploy)
-        unclaimed = [e for e in objects if e.key not in declared.objects]
-        failure = await self._run_delete_cmd(deploy, show) if unclaimed == objects else ""
-        if failure and not objects:
-            return Removal(deploy.key, "failed", failure)
-        if failure or unclaimed != objects:
-            reason = failure or "some of its objects are deployed in another way now"
-            await show(f"{reason}, so devloop deletes what it applied by itself")
-            remover = Remover(self._client, self._owner)
+        """With its delete_cmd if that can do no harm and works, else object by object."""
+        objects, remover = self._inventory.objects_of(deploy), Remover(self._client, self._owner)
+        unclaimed = [entry for entry in objects if entry.key not in declared.objects]
+        previews = [
+            await remover.remove(entry, consent=consent, dry_run=True) for entry in unclaimed
+        ]
+        if unclaimed != objects:
+            reason = "some of its objects are deployed in another way now"
+        elif stays := next(
+            (each for each in previews if each.outcome not in ("deleted", "gone")), None
+        ):
+            reason = f"its delete_cmd would take {stays.key} too"
+        else:
+            reason = await self._run_delete_cmd(deploy, show)
+        if reason and not objects:
+            return Removal(deploy.key, "failed", reason)
+        if reason:
+            await show(f"{reason}, so devloop deletes what it applied one by one")
             removals = [await remover.remove(entry, consent=consent) for entry in unclaimed]
             if stays := next((removal for removal in removals if not removal.is_final), None):
                 return Removal(deploy.key, stays.outcome, f"its {stays.key} {stays.reason}")
-        await self._inventory.drop([deploy, *objects])
+        await self._drop(deploy)
         return Removal(deploy.key, "deleted")
 
     async def _run_delete_cmd(self, deploy: CustomDeploy, show: OnLine) -> str:
         """Why it did not work."""
-        stored = {path.name: path for path in self._folder.glob("*")}
-        if deploy.command not in stored:
+        if (stored := StoredCommand.load(self._folder, deploy.command)) is None:
             return "its delete_cmd is not on this machine"
+        if changed := await off_loop(stored.changed_file):
+            return f"{relative(changed)} has changed since it was deployed"
         try:
-            argv, folder, env = json.loads(stored[deploy.command].read_bytes())
-            command = Command(tuple(argv), Path(folder), tuple(map(tuple, env)), self._guarded)
+            command = stored.command(self._session.guarded)
             await run_command(Resource(deploy.resource), "delete_cmd", command, show)
-        except (OSError, ValueError) as error:
-            return f"its delete_cmd cannot be read: {error}"
         except Problem as problem:
             return problem.diagnostic.message
         return ""
+
+    async def _drop(self, deploy: CustomDeploy) -> None:
+        await self._inventory.drop([deploy, *self._inventory.objects_of(deploy)])
+        for path in self._folder.glob("*"):
+            if path.name == deploy.command:
+                path.unlink(missing_ok=True)

@@ -72,7 +72,9 @@ class LocalDriver(Driver):
     async def _run(self) -> None:
         spec = self._spec
         if spec.cmd:
-            await commands.run_command(self.resource, "cmd", spec.cmd, self._show)
+            await commands.run_command(
+                self.resource, "cmd", spec.cmd, self._show, background=self._command.background
+            )
         if self._server:
             self._server.cancel()
             await asyncio.wait([self._server])  # its port must be free

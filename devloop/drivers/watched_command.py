@@ -9,6 +9,7 @@ from pathlib import Path
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.drivers.base import Runtime
 from devloop.model.resources import Deps, Resource
+from devloop.process.children import Background
 from devloop.process.waiting import off_loop, woken_within
 from devloop.watch.inputs import Inputs
 from devloop.watch.own_writes import OwnWrites
@@ -43,6 +44,8 @@ class WatchedCommand:
         self._saved_at_rest = asyncio.Event()
         self.has_changes = False
         self.failure = ""
+        # What its runs have left running.
+        self.background = Background()
 
     @property
     def is_running(self) -> bool:
@@ -67,6 +70,7 @@ class WatchedCommand:
         for task in filter(None, (self._run, self._recording)):
             task.cancel()
         self._files.close()
+        self._runtime.tasks.create_task(self.background.end())
         self._report(self, [])
         self._report(self._own_writes_owner, [])
 

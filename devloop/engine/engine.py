@@ -20,7 +20,6 @@ from devloop.engine.verdict import Verdict, unready
 from devloop.images.keeper import ImageKeeper
 from devloop.model.config import Config
 from devloop.model.events import Log, RenderFailed
-from devloop.model.resources import Limits
 from devloop.process.waiting import woken_within
 from devloop.watch.service import WatchService
 
@@ -102,7 +101,7 @@ class Engine:
         def on_limits() -> None:
             loop.call_soon_threadsafe(self._progressed.set)
 
-        setattr(self._session, "on_limits", on_limits)  # noqa: B010
+        self._session.on_limits = on_limits
         while state.render != "failed":
             config, now = self._config, time.monotonic()
             if config and config.needs_cluster:
@@ -110,7 +109,7 @@ class Engine:
                     raise Problem(replace(refusal, fatal=True))
             if config and self._is_current() and self._supervisor.is_at_rest and not unready(state):
                 return True
-            limits = config.limits if config else Limits()
+            limits = config.limits if config else self._reloader.load.limits
             deadline = verdict.next_deadline(state, limits, now)
             if deadline and deadline.at <= now:
                 raise Problem(deadline.failure)

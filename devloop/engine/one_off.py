@@ -61,7 +61,5 @@ async def diff_with_cluster(
             for key, manifest in objects.items()
         ]
         changes, problems = await compare(client, owner, inventory, wanted, config)
-    name = session.kube.name
-    return Compared(
-        f"context {name}", "cluster", "render", tuple(changes), failed=bool(problems)
-    ), problems
+    name, failed = session.kube.name, any(problem.severity == "error" for problem in problems)
+    return Compared(f"context {name}", "cluster", "render", tuple(changes), failed=failed), problems

@@ -156,7 +156,7 @@ class Reloader:
 
     @contextlib.contextmanager
     def _using_idle_time(self) -> Iterator[None]:
-        scope, renderer = Scope(), self._session.renderer
+        scope, renderer = Scope(awaited=False), self._session.renderer
         work = in_thread(lambda: renderer.use_idle_time(scope)) if renderer.has_idle_work else None
         try:
             yield

@@ -20,7 +20,8 @@ from devloop.drivers.departed import CustomDeploys
 from devloop.drivers.registry import driver_for
 from devloop.engine.one_off import opened
 from devloop.manifests.generated import keep_in_use
-from devloop.manifests.objects import Manifest, ObjectId
+from devloop.manifests.kinds import is_custom
+from devloop.manifests.objects import Manifest, ObjectId, walk
 from devloop.model.config import Config
 from devloop.model.events import Action, Deployed, Log
 from devloop.model.resources import UNCATEGORIZED, Resource
@@ -60,7 +61,7 @@ class _Teardown:
     ) -> None:
         self._session, self._config = session, config
         self._client, self._owner, self._inventory = client, owner, inventory
-        self._deploys = CustomDeploys(client, owner, inventory, session.guarded)
+        self._deploys = CustomDeploys(client, owner, inventory, session)
         self._remover = Remover(client, owner)
         self._consent = session.settings.delete_data
         self._rendered: dict[ObjectId, Manifest] = {}
@@ -84,9 +85,16 @@ class _Teardown:
         await self._inventory.remove_empty_pages()
         shown = (removal for removal in removals if removal.outcome in ("deleted", "left"))
         self._session.emit(Deployed(tuple(Action(r.outcome, r.key, r.reason) for r in shown)))
-        return self._problems + removal_diagnostics(
-            removals, how_to_consent(self._session.settings)
-        )
+        return self._problems + removal_diagnostics(removals, self._how_to_consent(removals))
+
+    def _how_to_consent(self, removals: list[Removal]) -> str:
+        consent = how_to_consent(self._session.settings)
+        groups = {r.key.group for r in removals if r.outcome == "withheld" and is_custom(r.key)}
+        roles = (m for m in self._config.objects.values() if m.id.kind in ("Role", "ClusterRole"))
+        # A role for their API group shows that the project brings their operator.
+        if any(isinstance(v, str) and v in groups for role in roles for _, v in walk(role.body)):
+            return f"bring their operator back with `devloop ci`, then {consent} to `down`"
+        return consent
 
     def _stage(self, target: Target) -> tuple[int, int]:
         rank = removal_rank(target.key) if isinstance(target, Entry) else _WORKLOADS
@@ -148,9 +156,9 @@ class _Teardown:
         while wait and kind and removal.outcome == "deleted":
             live = await client.get(kind.path_of(entry.key))
             if not (finalizers := live and live["metadata"].get("finalizers")):
-                break
+                return replace(removal, reason="")
             if time.monotonic() > deadline:
-                reason = f"{listing(finalizers)} did not finish; is its operator still deployed?"
+                reason = f"{listing(finalizers)} did not finish; if its operator has gone, deploy it again"
                 return replace(removal, outcome="failed", reason=reason)
             await asyncio.sleep(0.1)
         return removal

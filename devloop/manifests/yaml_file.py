@@ -214,10 +214,12 @@ class Place:
         """Follow a path in `body`, a rendered form of this value, for as far as it exists here."""
         place = self
         for step in field:
-            body = dig(body, step)
+            siblings, body = body, dig(body, step)
             if (name := dig(body, "name")) and isinstance(step, int):
-                named = (item for item in place.select("*") if dig(item.value, "name") == name)
-                inner = next(named, None)
+                named = [item for item in place.select("*") if dig(item.value, "name") == name]
+                # A name can be repeated, as with a variable that is set twice.
+                earlier = sum(dig(item, "name") == name for item in siblings[:step])
+                inner = named[min(earlier, len(named) - 1)] if named else None
             else:
                 inner = place.at(step)
             if inner is None or inner.value is None:

@@ -40,7 +40,9 @@ def signature_of(path: Path) -> Signature:
     except (OSError, ValueError):
         return None
     if stat.S_ISDIR(status.st_mode):
-        return (status.st_mode, status.st_ino)
+        # A folder that is moved and linked back keeps its inode.
+        target = os.path.realpath(path) if os.path.islink(path) else ""
+        return (status.st_mode, status.st_ino, hash(target))
     return (status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 

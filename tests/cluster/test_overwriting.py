@@ -18,10 +18,10 @@ def test_another_tools_secret_value_needs_consent(ns, project, put, golden):
     golden("value-kept", result.out.replace(ns.name, "test"))
     assert ns.secret("s") == {"password": "made-by-helm", "user": "shop", "host": "db"}
     assert project.run("diff").code == 0
-    # The files had this very value, so it is theirs to change.
-    put(secret(password="changeme", user="store"))
-    project.run("ci")
-    assert ns.secret("s") == {"password": "made-by-helm", "user": "store"}
+    # Applying an equal value has not made it ours.
+    put(secret(password="changeme", user=""))
+    assert project.run("diff").codes == project.run("ci").codes == ["value-kept"]
+    assert ns.secret("s") == {"password": "made-by-helm", "user": "shop"}
     assert project.run("ci", "--delete-data").code == 0
     assert ns.secret("s")["password"] == "changeme"
 
@@ -169,6 +169,17 @@ def test_new_objects_match_the_values_that_are_kept(ns, project, chart, terminal
 
     eventually(is_signed)
     assert base64.b64decode(ns.secret("s")["basic"]).decode() == f"shop:{password}"
+
+
+def test_a_generated_key_outlasts_its_absence_from_the_chart(ns, project, chart):
+    chart()
+    project.run("ci")
+    first, line = ns.secret("s"), "  ca.crt: {{ $ca.Cert | b64enc }}\n"
+    project.edit("charts/c/templates/all.yaml", line, "  # gone\n")
+    assert project.run("ci").codes == ["value-kept"]
+    project.edit("charts/c/templates/all.yaml", "  # gone\n", line)
+    assert project.run("ci").codes == []
+    assert ns.secret("s") == first
 
 
 def test_a_secret_made_anew_takes_its_copies_along(ns, project, chart):

@@ -89,7 +89,7 @@ def test_the_clusters_warning_is_shown_until_it_no_longer_holds(ns, project, put
         golden(
             "cluster-warning", warning | {"message": warning["message"].replace(ns.name, "test")}
         )
-    enforce("privileged")
+    put(DEPLOYMENT.replace("Deployment", kind))
     loop.next("resolved", code="cluster-warning")
 
 

@@ -153,6 +153,31 @@ def test_without_its_files_or_its_command_it_goes_object_by_object(ns, project, 
     assert ns.names("persistentvolumeclaims") == set()
 
 
+def test_its_command_keeps_the_variables_that_the_devfile_set(ns, project, put):
+    other = ns.sibling()
+    put(A)
+    project.write({"rm.sh": 'kubectl -n "$NS" delete configmap a'})
+    deploy = 'k8s_custom_deploy("c", "kubectl -n $NS apply -f all.yaml -o yaml", "sh rm.sh", [])'
+    project.write({"Devfile.py": f'os.putenv("NS", "{other.name}")\n{deploy}'})
+    project.run("ci")
+    ns.change("POST", "configmaps", {"metadata": {"name": "a"}})
+    project.write({"Devfile.py": ""})
+    project.run("down")
+    assert (ns.names(), other.names()) == ({"a"}, set())
+
+
+@pytest.mark.parametrize(("before", "after"), [([A, CLAIM], [A, CLAIM]), ([A], [CLAIM])])
+def test_its_command_does_not_run_where_it_would_delete_data(ns, project, put, before, after):
+    put(*before)
+    project.write({"Devfile.py": custom_deploy()})
+    project.run("ci")
+    put(*after)
+    project.call("kubectl", "apply", "-f", "all.yaml")
+    project.write({"Devfile.py": ""})
+    project.run("down")
+    assert (ns.names(), ns.names("persistentvolumeclaims")) == (set(), {"data"})
+
+
 def test_a_renamed_custom_deploy_keeps_its_objects(ns, project, put):
     put(A)
     project.write({"Devfile.py": custom_deploy()})

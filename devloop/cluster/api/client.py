@@ -84,17 +84,20 @@ class Client:
         content_type: str = JSON,
         accept: str = JSON,
         having: str = "",
+        within: float | None = None,
         **query: str,
     ) -> Any:
         """Raises ApiError. Every request of ours can safely be sent twice.
 
         A reply that is no JSON object, or lacks the field `having`, is not the server's.
+        With `within`, a server that needs longer, or says to come back later, raises ApiError.
         """
         data = b"" if body is None else json.dumps(body).encode()
         headers = {"Content-Type": content_type, "Accept": accept}
         await self.proxy.tried.wait()
-        url = _url(path, query)
-        pauses = list(_PAUSES_AFTER_5XX if method in ("GET", "DELETE") else ())
+        url = _url(path, query | ({"timeout": f"{within:g}s"} if within else {}))
+        pauses = list(_PAUSES_AFTER_5XX if method in ("GET", "DELETE") and not within else ())
+        put_off = 0
         with contextlib.closing(_Outage(self._report, self._patience)) as garbled:
             while True:
                 try:
@@ -109,7 +112,10 @@ class Client:
                     continue
                 if response.status == 429:
                     wait = response.headers.get(b"retry-after", b"")
-                    await asyncio.sleep(min(int(wait), 10) if wait.isdigit() else 1)
+                    pause = min(int(wait), 10) if wait.isdigit() else 1
+                    if within and (put_off := put_off + pause) >= within:
+                        raise ApiError(429, {"message": "it is not ready to be listed"})
+                    await asyncio.sleep(pause)
                 elif response.status < 300 or (method == "GET" and _is_page(content)):
                     reply = json_object(content)
                     if reply is not None and (not having or having in reply):
@@ -134,8 +140,8 @@ class Client:
             raise
         return found
 
-    async def items(self, path: str, accept: str = JSON, **query: str) -> list[Object]:
-        listed = await self.request("GET", path, accept=accept, having="items", **query)
+    async def items(self, path: str, accept: str = JSON, **options: Any) -> list[Object]:
+        listed = await self.request("GET", path, accept=accept, having="items", **options)
         return listed["items"] or []
 
     @contextlib.asynccontextmanager

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from devloop.cluster.contexts.pinning import own_kubeconfig
 from devloop.diagnostics import Problem, Report
 from devloop.manifests.objects import dig
 from devloop.model.destination import Destination
-from devloop.process import Scope, children, in_thread
+from devloop.process import Scope, children, environment, in_thread
 from devloop.toolchain.announce import announcements, mismatch
 from devloop.toolchain.choice import Request
 from devloop.toolchain.toolbox import Toolbox
@@ -22,7 +21,9 @@ from devloop.toolchain.toolbox import Toolbox
 async def find_kubectl(toolbox: Toolbox, report: Report) -> Path:
     scope = Scope()
     try:
-        choosing = in_thread(lambda: toolbox.choose(Request("kubectl"), scope, os.environ))
+        choosing = in_thread(
+            lambda: toolbox.choose(Request("kubectl"), scope, environment.current())
+        )
         choice = await asyncio.wrap_future(choosing)
     finally:
         scope.cancel()

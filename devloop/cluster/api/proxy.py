@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import re
 import signal
 from collections.abc import AsyncIterator, Iterator
@@ -13,7 +12,7 @@ from devloop.cluster.api.http import Pool
 from devloop.cluster.contexts.kubeconfig import KubeContext
 from devloop.cluster.contexts.pinning import own_kubeconfig
 from devloop.diagnostics import Diagnostic, Report
-from devloop.process import children, groups
+from devloop.process import children, environment, groups
 from devloop.process.files import private_folder
 
 _RESTART_AFTER = 0.5
@@ -74,7 +73,7 @@ class Proxy:
         # The default filter would refuse exec, and any pod or namespace with such a name.
         options = [f"--unix-socket={self.pool.socket}", "--reject-paths=^$"]
         argv = [str(self.kubectl), f"--context={self.context.name}", "proxy", *options]
-        env = {**os.environ, "KUBECONFIG": str(own_kubeconfig(self.context))}
+        env = {**environment.current(), "KUBECONFIG": str(own_kubeconfig(self.context))}
         self.pool.socket.unlink(missing_ok=True)
         self.pool.prefix = urlsplit(self.context.server).path.rstrip("/")
         self._login = dict(self.context.entries)

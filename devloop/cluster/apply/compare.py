@@ -12,8 +12,8 @@ from devloop.cluster.apply.ownership import Owner
 from devloop.cluster.apply.reconciler import Wanted
 from devloop.cluster.apply.rejection import explain_rejection, is_immutable
 from devloop.cluster.apply.removal import Remover
-from devloop.cluster.apply.request import Apply
-from devloop.cluster.apply.trouble import unknown_kind
+from devloop.cluster.apply.request import Applied, Apply
+from devloop.cluster.apply.trouble import applied_diagnostics, unknown_kind
 from devloop.diagnostics import Diagnostic
 from devloop.manifests.diff import Change, diff
 from devloop.manifests.masking import is_secret, secrets
@@ -51,6 +51,12 @@ async def compare(
                         break
                     live = await client.get(kind.path_of(key))
                     result = await apply.preview(live)
+                kept = Applied(result, kept=apply.kept_keys(live))
+                problems.extend(
+                    applied_diagnostics(
+                        apply, kept, one.origin, "pass --delete-data to `up` or `ci`"
+                    )
+                )
             elif fatal := (await unknown_kind(client, manifest, one.origin, rendered)).fatal:
                 problems.append(fatal)
                 return

@@ -41,7 +41,7 @@ class Inspector:
     async def why_withheld(self, key: ObjectId, live: Object) -> str:
         """What the files could not bring back, if this object were deleted."""
         if reason := _own_loss(key, live):
-            return reason
+            return await self._what_it_holds(key, live) or reason
         around = await self._survey(key.namespace)
         for dependent in around.dependents(live):
             if reason := await self._loss_of(dependent, key):
@@ -67,6 +67,15 @@ class Inspector:
             unseen = listing(map(str, contents.gaps))
             return f"may hold what must stay, and devloop cannot list {unseen}"
         return ""
+
+    async def _what_it_holds(self, key: ObjectId, live: Object) -> str:
+        """Named, since consent to a Namespace or CRD covers what others have put there."""
+        strangers = [
+            f"{seen.kind.name} {seen.key.name}"
+            for seen in (await self._contents(key, live)).objects
+            if not (seen.owners or _applies_for(seen) or _is_in_every_namespace(seen))
+        ]
+        return f"holds {listing(sorted(strangers), 6)}, which your files lack" if strangers else ""
 
     def _is_anothers(self, seen: Seen) -> bool:
         if seen.kind.name in _COPIES or is_terminating(seen.head):
@@ -139,6 +148,16 @@ def _applies_for(seen: Seen) -> set[str]:
     """The projects that applied it. A controller may have copied their labels to other objects."""
     entries = (entry for entry in entries_of(seen.head) if is_devloops(entry["manager"]))
     return {label for entry in entries for label in project_labels(entry)}
+
+
+def _is_in_every_namespace(seen: Seen) -> bool:
+    key = seen.key
+    is_default = (key.kind, key.name) in (
+        ("ServiceAccount", "default"),
+        ("ConfigMap", "kube-root-ca.crt"),
+    )
+    is_record = key.kind == "ConfigMap" and key.name.startswith("devloop-")
+    return is_default or is_record or key.kind in _COPIES
 
 
 def _hiding_data(around: Survey) -> list[str]:

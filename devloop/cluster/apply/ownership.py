@@ -14,6 +14,7 @@ from devloop.cluster.apply.managed_fields import (
     OF_A_PROJECT,
     entries_of,
     is_devloops,
+    is_kubectl_apply,
     owns,
     project_labels,
     set_by_kubectl_apply,
@@ -128,11 +129,11 @@ class Owner:
         return ours is not None and owns(ours, _applicable(manifest))
 
     def foreign_keys(self, live: Object) -> dict[str, str]:
-        """The keys of a whole Secret that this project did not write, and who did."""
+        """The keys of a whole Secret that something else has written, and who."""
         return {
-            key: listing(described(entry["manager"]) for entry in writers) or "another tool"
+            key: listing(described(entry["manager"]) for entry in others) or "another tool"
             for key, writers in writers_of_keys(live).items()
-            if not any(_is_left_behind(e) or self._applies_as(e) for e in writers)
+            if (others := self._others_among(writers)) or not writers
         }
 
     def after_takeover(
@@ -167,6 +168,11 @@ class Owner:
         }
         of_subresources = [e for e in live["metadata"]["managedFields"] if e.get("subresource")]
         return [as_one, *(entry for entry in others if entry["fieldsV1"]), *of_subresources]
+
+    def _others_among(self, writers: list[Object]) -> list[Object]:
+        """That we have applied an equal value does not make it ours, unless kubectl applied it."""
+        others = [e for e in writers if not (_is_left_behind(e) or self._applies_as(e))]
+        return others if others == writers else [e for e in others if not is_kubectl_apply(e)]
 
     def _applies_as(self, entry: Object) -> bool:
         return is_devloops(entry["manager"]) and bool(project_labels(entry) & self.labels)

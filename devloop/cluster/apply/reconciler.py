@@ -16,6 +16,7 @@ from devloop.cluster.apply.entries import Entry
 from devloop.cluster.apply.inventory import Inventory
 from devloop.cluster.apply.live import Live
 from devloop.cluster.apply.ownership import Owner
+from devloop.cluster.apply.removal import how_to_consent
 from devloop.cluster.apply.request import Applied, Apply, NeedsRecreating
 from devloop.cluster.apply.tier_queue import TierQueue
 from devloop.cluster.apply.trouble import (
@@ -255,8 +256,8 @@ class ObjectReconciler:
         overwrite = context.settings.delete_data or self._intent is Intent.OVERWRITE
         apply = Apply(context.client, context.owner, kind, key, manifest, overwrite)
         applied = await self._write(apply, live)
-        self._note_applied(key, applied, existed=live is not None)
-        return applied_diagnostics(apply, applied, wanted.origin, context.settings)
+        self._note_applied(key, applied, live)
+        return applied_diagnostics(apply, applied, wanted.origin, how_to_consent(context.settings))
 
     def _standing_completion(self, recorded: object, manifest: Manifest) -> _Completion | None:
         """The one that we saw or an earlier run recorded, unless the object is to run again."""
@@ -294,13 +295,15 @@ class ObjectReconciler:
             self._intent = Intent.SYNC
         return applied
 
-    def _note_applied(self, key: ObjectId, applied: Applied, *, existed: bool) -> None:
+    def _note_applied(self, key: ObjectId, applied: Applied, before: Object | None) -> None:
         assert self._informer
         self._informer.put(applied.reply)
         if self._replacement:
             self._context.on_action(Action("re-created", key, self._replacement.reason))
-        else:
-            self._context.on_action(Action("updated" if existed else "created", key, ""))
+        elif before is None:
+            self._context.on_action(Action("created", key))
+        elif not applied.kept or _version(before) != _version(applied.reply):
+            self._context.on_action(Action("updated", key))
         self._replacement = None
         if applied.kept:
             writers = listing(dict.fromkeys(applied.kept.values()))
@@ -364,3 +367,7 @@ class ObjectReconciler:
     async def _record(self, entry: Entry) -> None:
         with contextlib.suppress(Problem):
             await self._context.inventory.add(entry)
+
+
+def _version(live: Object) -> object:
+    return live["metadata"]["resourceVersion"]

@@ -9,9 +9,9 @@ from devloop.cluster.apply.entries import Entry
 from devloop.cluster.apply.inspection import Inspector
 from devloop.cluster.apply.managed_fields import MANAGER, entries_of
 from devloop.cluster.apply.ownership import Owner
-from devloop.cluster.marks import PREEXISTING, annotation, is_tilts, keep_mark, uid
+from devloop.cluster.marks import PREEXISTING, annotation, is_terminating, is_tilts, keep_mark, uid
 from devloop.diagnostics import Diagnostic, count, listing
-from devloop.manifests.kinds import has_keys
+from devloop.manifests.kinds import has_keys, is_custom
 from devloop.manifests.objects import Manifest, Object, ObjectId, dig
 from devloop.model.settings import Settings
 
@@ -97,6 +97,8 @@ class Remover:
         live = await self._client.get(kind.path_of(key)) if kind else None
         if kind is None or live is None or not (self._owner.has(live) or entry.uid == uid(live)):
             return Removal(key, "gone")
+        if is_terminating(live):
+            return Removal(key, "deleted", _finalizers_of(key, live))
         if entry.uid and key.kind == "ConfigMap" and len(entries_of(live)) == 1:
             # Its one writer is the custom deploy, which can bring these keys back.
             live = {"metadata": live["metadata"]}
@@ -107,7 +109,7 @@ class Remover:
             return Removal(key, "postponed")
         if objection is None:
             await delete(self._client, kind, key, live)
-            return Removal(key, "deleted")
+            return Removal(key, "deleted", _finalizers_of(key, live))
         # Without our label, a kept object would count as preexisting when it is rendered again.
         if objection.outcome == "left" and (
             self._owner.shares(live) or annotation(live, PREEXISTING)
@@ -143,6 +145,12 @@ async def delete(client: Client, kind: Kind, key: ObjectId, live: Object) -> Non
     except ApiError as error:
         if error.status != 404:
             raise
+
+
+def _finalizers_of(key: ObjectId, live: Object) -> str:
+    """Those of built-in kinds are seen to by the cluster itself."""
+    finalizers = live["metadata"].get("finalizers", []) if is_custom(key) else []
+    return f"it stays until its operator has run {listing(finalizers)}" if finalizers else ""
 
 
 def _with_marks_of(rendered: Manifest, live: Object) -> Object:

@@ -19,7 +19,9 @@ from devloop.cluster.apply.managed_fields import (
 from devloop.cluster.apply.ownership import Owner, as_stored, described
 from devloop.cluster.apply.prediction import merge_patch, predicted
 from devloop.cluster.apply.removal import Removal, Remover, delete
+from devloop.cluster.marks import annotation
 from devloop.diagnostics import listing
+from devloop.manifests.generated import GENERATED
 from devloop.manifests.objects import Manifest, Object, ObjectId, dig
 
 _CRD_PATIENCE = 10.0
@@ -54,6 +56,10 @@ class Apply:
     manifest: Manifest
     # The user's consent to replace Secret values that something else wrote.
     overwrite: bool = False
+
+    def kept_keys(self, live: Object | None) -> dict[str, str]:
+        """Those of a whole Secret that would keep their live values, and who wrote those."""
+        return dict.fromkeys(self._generated_to_keep(live), "its chart") | self._keys_to_keep(live)
 
     async def preview(self, live: Object | None) -> Object:
         """The object as `run` would leave it. Here, `live` must be whole."""
@@ -114,6 +120,10 @@ class Apply:
             body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
             if (kept := self._keys_to_keep(live)) and body.get("data"):
                 body["data"] = {key: v for key, v in body["data"].items() if key not in kept}
+            if generated := self._generated_to_keep(live):
+                body["data"] = generated | (body.get("data") or {})
+                marks = body["metadata"]["annotations"]
+                marks[GENERATED] = " ".join(sorted([*marks.get(GENERATED, "").split(), *generated]))
         return body
 
     async def _send(self, live: Object | None, **options: str) -> Object:
@@ -144,6 +154,14 @@ class Apply:
             if (key in rendered or key in removed)
             and dig(live, "data", key) not in ("", _canonical(rendered.get(key)))
         }
+
+    def _generated_to_keep(self, live: Object | None) -> dict[str, str]:
+        """The generated values whose keys have left the chart, as when a setting is commented out."""
+        rendered = as_stored(self.manifest.body).get("data") or {}
+        if self.overwrite or not (live and self._is_secret and isinstance(rendered, dict)):
+            return {}
+        keys = (key for key in annotation(live, GENERATED).split() if key not in rendered)
+        return {key: value for key in keys if (value := dig(live, "data", key))}
 
     def _after_takeover(self, live: Object, displaced: Object) -> list[Object] | None:
         spared = united(fields_at(("data", key)) for key in self._keys_to_keep(live))
@@ -204,7 +222,7 @@ class Apply:
 
     async def _forcing(self, live: Object | None) -> Applied:
         """Unforced at first, since only a refusal names the other manager."""
-        kept = self._keys_to_keep(live)
+        kept = self.kept_keys(live)
         try:
             return Applied(await self._send(live), kept=kept)
         except ApiError as error:

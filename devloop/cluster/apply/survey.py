@@ -7,10 +7,13 @@ from functools import cached_property
 
 from devloop.cluster.api.client import ApiError, Client, Kind, metadata_only
 from devloop.cluster.marks import uid
+from devloop.manifests.kinds import BUILT_IN_GROUPS
 from devloop.manifests.objects import Object, ObjectId
 
 # Numerous, and nobody's work.
 _EVENTS = (("", "Event"), ("events.k8s.io", "Event"))
+# A custom kind cannot be listed while its conversion webhook is down, as it often is in development.
+_CUSTOM_KIND_PATIENCE = 3.0
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,9 @@ async def survey(
 
     async def of_kind(kind: Kind) -> Survey:
         try:
-            heads = await client.items(kind.path(namespace), metadata_only("List"), **query)
+            within = None if kind.group in BUILT_IN_GROUPS else _CUSTOM_KIND_PATIENCE
+            path, accept = kind.path(namespace), metadata_only("List")
+            heads = await client.items(path, accept, within=within, **query)
         except ApiError as error:
             has_gone = error.status == 404
             return Survey(gaps=[] if has_gone else [Gap(kind.group, kind.name, error)])

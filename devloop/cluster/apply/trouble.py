@@ -37,7 +37,7 @@ def waiting_diagnostic(manifest: Manifest, origin: Origin, wait: Retry) -> Diagn
 
 
 def applied_diagnostics(
-    apply: Apply, applied: Applied, origin: Origin, settings: Settings
+    apply: Apply, applied: Applied, origin: Origin, consent: str
 ) -> list[Diagnostic]:
     manifest, found = apply.manifest, []
     if applied.overrode:
@@ -57,7 +57,7 @@ def applied_diagnostics(
                 f"{apply.key} keeps its live value for {listing(applied.kept)}",
                 origin.locate(manifest),
                 notes=(f"it was written by {listing(dict.fromkeys(applied.kept.values()))}",),
-                help=f"{fix}, {how_to_consent(settings)}",
+                help=f"{fix}, {consent}",
             )
         )
     return found

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from devloop.manifests.objects import dig
 from devloop.model.destination import Product
+from devloop.process import environment
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -74,7 +75,8 @@ def _product(name: str, cluster: dict[str, Any], file: Path) -> Product | None:
 
 
 def _has_minikubes_ca(cluster: dict[str, Any]) -> bool:
-    folders = _minikube_folders(os.environ.get("HOME"), os.environ.get("MINIKUBE_HOME"))
+    variables = environment.current()
+    folders = _minikube_folders(variables.get("HOME"), variables.get("MINIKUBE_HOME"))
     if path := cluster.get("certificate-authority"):
         return any(Path(os.path.normpath(path)).is_relative_to(folder) for folder in folders)
     embedded = cluster.get("certificate-authority-data")
