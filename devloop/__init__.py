@@ -1,6 +1,6 @@
 """devloop's public API: the builtins of a Devfile, typed. They are imported on first use."""
 
-__version__ = "0.1.0"
+from devloop.version import __version__ as __version__
 
 TYPE_CHECKING = False  # importing `typing` would slow every start
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from devloop import __version__
+from devloop.version import __version__
 
 _DEFAULTS = {
     "file": None,

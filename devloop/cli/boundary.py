@@ -6,13 +6,13 @@ import signal
 import sys
 from argparse import Namespace
 
-from devloop import __version__
 from devloop.cli.invocation import Interrupted, Invocation, UsageError
 from devloop.diagnostics import Diagnostic, Problem
 from devloop.manifests.masking import secrets
 from devloop.model.events import Log
 from devloop.process import groups, shutdown, slow
 from devloop.process.files import cache_folder, store_if_possible
+from devloop.version import __version__
 
 
 def run(arguments: Namespace) -> int:

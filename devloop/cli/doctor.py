@@ -4,7 +4,6 @@ import os
 import platform
 from collections.abc import Iterator
 
-from devloop import __version__
 from devloop.cli.invocation import Invocation
 from devloop.cli.once import load_once
 from devloop.cli.running import run_until_stopped
@@ -14,6 +13,7 @@ from devloop.process import Scope
 from devloop.toolchain import managed, releases
 from devloop.toolchain.binary import Prober, Unusable
 from devloop.toolchain.toolbox import find_on_path
+from devloop.version import __version__
 from devloop.view.diagnostic_text import place
 from devloop.view.lines import Line
 

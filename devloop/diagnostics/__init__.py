@@ -1,6 +1,7 @@
 """Every problem as data: a stable code, a place in the user's files, the cause and the fix."""
 
-from devloop.diagnostics.diagnostic import Diagnostic, Problem, Report, Severity, Span, merged
+from devloop.diagnostics.catalogue import Severity
+from devloop.diagnostics.diagnostic import Diagnostic, Problem, Report, Span, merged
 from devloop.diagnostics.wording import count, listing, nearest, relative
 
 __all__ = [

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
-Severity = Literal["error", "warning", "note"]
+from devloop.diagnostics.catalogue import Severity, catalogue
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,6 @@ class Diagnostic:
 
     @property
     def severity(self) -> Severity:
-        from devloop.diagnostics.catalogue import catalogue
-
         return "error" if self.fatal else catalogue()[self.code].severity
 
     @property

@@ -12,7 +12,7 @@ from devloop.diagnostics import Problem
 from devloop.drivers import commands
 from devloop.drivers.base import Driver, Pending, Progress, Runtime
 from devloop.drivers.departed import CustomDeploys
-from devloop.drivers.rollout import Deployed, Rollout
+from devloop.drivers.rollout import Rollout, TrackedObject
 from devloop.drivers.watched_command import WatchedCommand
 from devloop.manifests.masking import is_secret, secrets
 from devloop.manifests.objects import Manifest, Object, ObjectId, identify
@@ -140,14 +140,14 @@ class CustomDeployDriver(Driver):
             informer = Informer(client, *place, lambda *_: self._runtime.on_change(), True)
             self._watches[place] = (informer, self._runtime.tasks.create_task(informer.run()))
 
-    def _as_it_is(self, kind: Kind, applied: Object) -> Deployed | None:
+    def _as_it_is(self, kind: Kind, applied: Object) -> TrackedObject | None:
         key = identify(applied)
         live: Object | None = applied
         if watch := self._watches.get((kind, key.namespace)):
             live = watch[0].objects.get(key[2:])
         if live is None and runs_once(key):
             return None  # a finished Job may be cleaned up
-        return Deployed(key, live, is_workload(key), lambda _: self.resource.where())
+        return TrackedObject(key, live, is_workload(key), lambda _: self.resource.where())
 
 
 async def _find(client: Client, manifest: Manifest) -> tuple[Kind, Object] | None:

@@ -5,7 +5,7 @@ from devloop.diagnostics import Span, count
 from devloop.drivers.base import Driver, Pending, Progress, Runtime
 from devloop.drivers.departed import CustomDeploys
 from devloop.drivers.desired import ConfigDigests
-from devloop.drivers.rollout import Deployed, Rollout
+from devloop.drivers.rollout import Rollout, TrackedObject
 from devloop.manifests.objects import FieldPath, Manifest, ObjectId
 from devloop.manifests.workloads import is_workload
 from devloop.model.config import Config
@@ -131,7 +131,7 @@ class KubernetesDriver(Driver):
         )
         self._runtime.cluster.desired.release(resource.name, self._released, manual=resource.manual)
 
-    def _deployed(self, reconciler: ObjectReconciler) -> Deployed:
+    def _deployed(self, reconciler: ObjectReconciler) -> TrackedObject:
         assert self._config
         wanted, kinds = reconciler.wanted, self._config.images
         manifest = wanted.manifest
@@ -139,7 +139,7 @@ class KubernetesDriver(Driver):
         def locate(field: FieldPath) -> Span | None:
             return wanted.origin.locate(manifest, field)
 
-        return Deployed(
+        return TrackedObject(
             reconciler.key or manifest.id,
             reconciler.live,
             is_workload(manifest.id) or kinds.is_workload_kind(manifest),

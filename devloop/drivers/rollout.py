@@ -18,7 +18,7 @@ from devloop.model.resources import PodOptions, Resource
 
 
 @dataclass(frozen=True)
-class Deployed:
+class TrackedObject:
     """One object of a resource."""
 
     key: ObjectId
@@ -70,7 +70,7 @@ class Rollout:
         connection: Connection,
         resource: Resource,
         options: PodOptions,
-        objects: Sequence[Deployed],
+        objects: Sequence[TrackedObject],
     ) -> None:
         asks_for_pods = options.readiness == "wait" or any(
             o.pod_readiness == "wait" for o in objects
@@ -107,7 +107,7 @@ class Rollout:
         self._runtime.images.set_pods(self._name, [])
 
     def _pods_of(
-        self, connection: Connection, options: PodOptions, owners: Sequence[Deployed]
+        self, connection: Connection, options: PodOptions, owners: Sequence[TrackedObject]
     ) -> tuple[list[Object], list[Suspect]]:
         """All of them, and those of each object's newest revision."""
         watch = connection.pods
@@ -133,7 +133,10 @@ class Rollout:
         return watch.of(uids, options.selectors), current
 
     def _warning(
-        self, connection: Connection, unready: list[tuple[Deployed, Readiness]], pods: list[Object]
+        self,
+        connection: Connection,
+        unready: list[tuple[TrackedObject, Readiness]],
+        pods: list[Object],
     ) -> str:
         """What the cluster says of an object that is not ready, as when a quota refuses its pods."""
         found = []

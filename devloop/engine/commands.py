@@ -33,7 +33,7 @@ Command = Trigger | Reload | Recreate | Confirm
 
 
 @dataclass(frozen=True)
-class Result:
+class CommandResult:
     """Whether a command was taken up. What comes of it shows in the store."""
 
     refusal: str = ""

@@ -74,7 +74,7 @@ class Engine:
             tasks.create_task(self._supervisor.run())
             tasks.create_task(images.run())
 
-    def execute(self, command: commands.Command) -> commands.Result:
+    def execute(self, command: commands.Command) -> commands.CommandResult:
         refusal = ""
         match command:
             case commands.Reload():
@@ -88,7 +88,7 @@ class Engine:
                 self._cluster.confirm(items)
                 if not set(items) <= set(self._store.state.withheld):
                     refusal = "some of these have changed meanwhile, and are left as they are"
-        return commands.Result(refusal)
+        return commands.CommandResult(refusal)
 
     async def until_ready(self) -> bool:
         """False after a failed render. Raises Problem for any other failure."""

@@ -8,7 +8,7 @@ from devloop.drivers.base import Pending
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ResourceFacts:
     """All that the scheduler knows of a resource."""
 
     name: str
@@ -53,7 +53,7 @@ class Decision:
     waiting_for: tuple[str, ...] = ()
 
 
-def schedule(candidates: Sequence[Candidate]) -> dict[str, Decision]:
+def schedule(candidates: Sequence[ResourceFacts]) -> dict[str, Decision]:
     """In the order in which to start them. Those that run alone have the first turn."""
     has_been_ready = {each.name for each in candidates if each.has_been_ready}
     running_alone = [each.name for each in candidates if each.runs_alone and each.is_updating]
@@ -65,7 +65,9 @@ def schedule(candidates: Sequence[Candidate]) -> dict[str, Decision]:
     return decisions
 
 
-def _decide(candidate: Candidate, has_been_ready: set[str], running_alone: list[str]) -> Decision:
+def _decide(
+    candidate: ResourceFacts, has_been_ready: set[str], running_alone: list[str]
+) -> Decision:
     if not candidate.is_due:
         return Decision(Step.REST)
     if candidate.obstacle:

@@ -13,7 +13,7 @@ _DIFFS_KEPT = 20
 
 
 @dataclass
-class State:
+class RunState:
     """The store has the original. A view keeps a copy current by applying the same events."""
 
     # The number of the last event that was applied.
@@ -65,8 +65,8 @@ class State:
             case events.ResourceStatus():
                 self.resources[event.name] = event
 
-    def copy(self) -> "State":
+    def copy(self) -> "RunState":
         """The events themselves are frozen, and are shared."""
         containers = {name: copy.copy(value) for name, value in vars(self).items()}
         containers["logs"] = {name: lines.copy() for name, lines in self.logs.items()}
-        return State(**containers)
+        return RunState(**containers)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from devloop.diagnostics import listing
 from devloop.drivers.base import Pending, Progress
-from devloop.engine.scheduler import Candidate, Decision, Step
+from devloop.engine.scheduler import Decision, ResourceFacts, Step
 from devloop.model.events import ResourceStatus
 from devloop.model.images import ImageState
 from devloop.model.resources import Resource
@@ -12,7 +12,7 @@ from devloop.model.resources import Resource
 
 def status_of(
     resource: Resource,
-    candidate: Candidate,
+    candidate: ResourceFacts,
     decision: Decision,
     progress: Progress,
     images: Mapping[str, ImageState],
@@ -31,7 +31,10 @@ def status_of(
 
 
 def _shown(
-    candidate: Candidate, decision: Decision, progress: Progress, images: Mapping[str, ImageState]
+    candidate: ResourceFacts,
+    decision: Decision,
+    progress: Progress,
+    images: Mapping[str, ImageState],
 ) -> Progress:
     if decision.step is Step.WAIT:
         return Progress(

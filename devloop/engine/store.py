@@ -8,7 +8,7 @@ from typing import Protocol
 
 from devloop.diagnostics import Diagnostic
 from devloop.engine.masker import EventMasker
-from devloop.engine.state import State
+from devloop.engine.state import RunState
 from devloop.model.events import Event, Reported, Resolved
 
 
@@ -25,7 +25,7 @@ class Store:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._state = State()
+        self._state = RunState()
         self._masker = EventMasker()
         self._followers: tuple[Follower, ...] = ()
         # By owner and identity, and not masked.
@@ -34,11 +34,11 @@ class Store:
         self._is_closing = False
 
     @property
-    def state(self) -> State:
+    def state(self) -> RunState:
         """For the event loop's thread, which publishes all but logs and downloads. Do not change it."""
         return self._state
 
-    def follow(self, follower: Follower) -> State:
+    def follow(self, follower: Follower) -> RunState:
         """Returns a snapshot, which the follower's events continue."""
         with self._lock:
             self._followers += (follower,)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from devloop.drivers.base import Driver, Pending, Runtime
 from devloop.drivers.registry import driver_for
-from devloop.engine.scheduler import Candidate, Decision, Step, schedule
+from devloop.engine.scheduler import Decision, ResourceFacts, Step, schedule
 from devloop.engine.status import status_of
 from devloop.model.config import Config
 from devloop.model.events import Emit, ResourceStatus
@@ -132,13 +132,13 @@ class Supervisor:
             self._kept_images = (self._images, automatic)
             self._runtime.images.update(self._images, automatic)
 
-    def _candidates(self) -> list[Candidate]:
+    def _candidates(self) -> list[ResourceFacts]:
         return [self._candidate(running) for running in self._running.values()]
 
-    def _candidate(self, running: _Running) -> Candidate:
+    def _candidate(self, running: _Running) -> ResourceFacts:
         driver, resource = running.driver, running.driver.resource
         images = map(self._runtime.images.state, resource.images)
-        return Candidate(
+        return ResourceFacts(
             resource.name,
             resource.depends_on,
             resource.manual,

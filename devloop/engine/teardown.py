@@ -158,7 +158,7 @@ class _Teardown:
             if not (finalizers := live and live["metadata"].get("finalizers")):
                 return replace(removal, reason="")
             if time.monotonic() > deadline:
-                reason = f"{listing(finalizers)} did not finish; if its operator has gone, deploy it again"
+                reason = f"{listing(finalizers)} did not finish; is its operator deployed?"
                 return replace(removal, outcome="failed", reason=reason)
             await asyncio.sleep(0.1)
         return removal

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from devloop.diagnostics import Diagnostic
-from devloop.engine.state import State
+from devloop.engine.state import RunState
 from devloop.model.events import ResourceStatus
 from devloop.model.resources import Limits
 
@@ -30,7 +30,7 @@ class Verdict:
         self._began = began
         self._since: dict[object, float] = {}
 
-    def next_deadline(self, state: State, limits: Limits, now: float) -> Deadline | None:
+    def next_deadline(self, state: RunState, limits: Limits, now: float) -> Deadline | None:
         errors = [found for found in state.diagnostics.values() if found.severity == "error"]
         keys = [*((s.name, s.state) for s in state.resources.values()), *(e.code for e in errors)]
         self._since = {key: self._since.get(key, now) for key in keys}
@@ -42,7 +42,7 @@ class Verdict:
         return min(deadlines, key=lambda deadline: deadline.at, default=None)
 
     def _of_resources(
-        self, state: State, errors: list[Diagnostic], limits: Limits
+        self, state: RunState, errors: list[Diagnostic], limits: Limits
     ) -> Iterator[Deadline]:
         for status in state.resources.values():
             name, since = status.name, self._since[status.name, status.state]
@@ -65,14 +65,14 @@ class Verdict:
                     self._since[error.code] + _PATIENCE_WITH_CLUSTER, _failed(error.message, [])
                 )
 
-    def _of_the_run(self, state: State, limits: Limits) -> Iterator[Deadline]:
+    def _of_the_run(self, state: RunState, limits: Limits) -> Iterator[Deadline]:
         if limits.timeout:
             what = "not all is ready" if state.last_render else "the Devfile has not been rendered"
             failure = _failed(f"{what} after {limits.timeout:g} s", unready(state))
             yield Deadline(self._began + limits.timeout, failure)
 
 
-def unready(state: State) -> list[ResourceStatus]:
+def unready(state: RunState) -> list[ResourceStatus]:
     return [status for status in state.resources.values() if status.state not in ("ready", "idle")]
 
 

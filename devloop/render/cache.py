@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from devloop import __version__
 from devloop.process import Scope
 from devloop.process.files import cache_folder
 from devloop.render.backlog import Backlog
 from devloop.render.disk import Disk
+from devloop.version import __version__
 
 MEMORY_BYTES = 24 * 2**20
 MEMORY_ENTRIES = 256

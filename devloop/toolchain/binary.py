@@ -12,10 +12,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from devloop import __version__
 from devloop.process import Scope
 from devloop.process.files import cache_folder, store_if_possible
 from devloop.toolchain.versions import FUTURE, Range, embedded_kustomize, releases
+from devloop.version import __version__
 
 _TIMEOUT = 20
 _SHIM_MEMORY = 2.0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from devloop.diagnostics import count
-from devloop.engine.state import State
+from devloop.engine.state import RunState
 from devloop.model import events
 from devloop.view.diagnostic_text import COLOURS
 from devloop.view.event_text import MARKS, colour_of
@@ -14,7 +14,7 @@ from devloop.view.lines import Line
 class StatusTable:
     """Owns what only this terminal knows: the selection and the log filter."""
 
-    state: State
+    state: RunState
     selected: str = ""
     # Whether only the selected resource's logs are shown.
     filtering: bool = False

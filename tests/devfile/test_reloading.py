@@ -10,6 +10,7 @@ import pytest
 
 from devloop.devfile.load import Load
 from devloop.devfile.session import Session
+from devloop.engine.store import Store
 from devloop.model.command import Command
 from devloop.model.events import Log, Reported, Resolved
 from devloop.model.settings import Settings
@@ -20,7 +21,12 @@ from tests.support.project import DEVLOOP, PATIENCE, eventually
 class Loads:
     def __init__(self, project):
         self.project, self.events = project, queue.Queue()
-        self.session = Session(Settings(project / "Devfile.py", "up"), self.events.put)
+        store, self.take = Store(), self.events.put
+        store.follow(self)
+        self.session = Session(Settings(project / "Devfile.py", "up"), store.publish, store.report)
+
+    def backlog(self):
+        return None
 
     def start(self, devfile):
         self.project.write({"Devfile.py": devfile})

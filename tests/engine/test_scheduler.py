@@ -1,7 +1,7 @@
 import pytest
 
 from devloop.drivers.base import Pending
-from devloop.engine.scheduler import Candidate, Decision, Step, schedule
+from devloop.engine.scheduler import Decision, ResourceFacts, Step, schedule
 
 REST, PREPARE, START = (Decision(step) for step in (Step.REST, Step.PREPARE, Step.START))
 
@@ -29,7 +29,7 @@ def waiting_for(*names):
     ],
 )
 def test_one_resource(fields, decision):
-    assert schedule([Candidate("a", **fields)]) == {"a": decision}
+    assert schedule([ResourceFacts("a", **fields)]) == {"a": decision}
 
 
 @pytest.mark.parametrize(
@@ -48,11 +48,11 @@ def test_one_resource(fields, decision):
     ],
 )
 def test_a_second_resource(first, second, decision):
-    assert schedule([Candidate("a", **first), Candidate("b", **second)])["b"] == decision
+    assert schedule([ResourceFacts("a", **first), ResourceFacts("b", **second)])["b"] == decision
 
 
 def test_what_runs_alone_has_the_first_turn_unless_it_waits():
-    web, lint = Candidate("web"), Candidate("lint", runs_alone=True)
+    web, lint = ResourceFacts("web"), ResourceFacts("lint", runs_alone=True)
     assert schedule([web, lint]) == {"lint": START, "web": waiting_for("lint")}
-    seed = Candidate("seed", depends_on=("web",), runs_alone=True)
+    seed = ResourceFacts("seed", depends_on=("web",), runs_alone=True)
     assert schedule([web, seed]) == {"seed": waiting_for("web"), "web": START}

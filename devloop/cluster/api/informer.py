@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
+from typing import Any
 
 from devloop.cluster.api.client import JSON, ApiError, Client, Kind, json_object, metadata_only
 from devloop.manifests.objects import Object, dig
@@ -29,7 +30,7 @@ class Informer:
         namespace: str,
         on_change: OnChange,
         whole: bool,
-        **query: str,
+        **query: Any,
     ) -> None:
         self._client, self._path = client, kind.path(namespace)
         self._on_change, self._whole, self._query = on_change, whole, query

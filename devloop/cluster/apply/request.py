@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 
 from devloop.cluster.api.client import MERGE_PATCH, ApiError, Client, Kind
 from devloop.cluster.apply import rejection
@@ -115,18 +116,21 @@ class Apply:
     def _body(self, live: Object | None) -> Object:
         """A Secret's `live` must be whole."""
         body = self.owner.stamped(self.manifest, self.key.namespace, live)
-        if live and self._is_secret:
+        if live and self._is_secret and isinstance(body["metadata"]["annotations"], dict):
             # Whatever is written after our look must not be replaced either.
             body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
-            if (kept := self._keys_to_keep(live)) and body.get("data"):
+            if (kept := self.kept_keys(live)) and body.get("data"):
                 body["data"] = {key: v for key, v in body["data"].items() if key not in kept}
+            if kept:
+                # The next run must look again, so that it warns again or acts on consent.
+                body["metadata"]["annotations"][self.owner.digest_mark(live)] = "incomplete"
             if generated := self._generated_to_keep(live):
                 body["data"] = generated | (body.get("data") or {})
                 marks = body["metadata"]["annotations"]
                 marks[GENERATED] = " ".join(sorted([*marks.get(GENERATED, "").split(), *generated]))
         return body
 
-    async def _send(self, live: Object | None, **options: str) -> Object:
+    async def _send(self, live: Object | None, **options: Any) -> Object:
         reply: Object = await self.client.request(
             "PATCH",
             self.kind.path_of(self.key),

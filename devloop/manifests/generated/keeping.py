@@ -1,8 +1,10 @@
 """Putting the values in use in the place of newly generated ones."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from devloop.manifests.generated.certificates import has_signed
 from devloop.manifests.generated.fields import GeneratedField
 from devloop.manifests.generated.text import GeneratedText
 from devloop.manifests.kinds import has_keys
@@ -13,7 +15,7 @@ GENERATED = "devloop/generated"
 
 _EDITED = "the text around its generated part has changed, and devloop cannot merge the two"
 _OTHER_NAMES = "its certificate was made for other names than the chart now has"
-_OTHER_AUTHORITY = "the chart's new objects have certificates that do not match it"
+_OTHER_AUTHORITY = "the chart has other certificates that do not match it"
 
 
 @dataclass(frozen=True)
@@ -83,10 +85,10 @@ def _outdated(texts: list[GeneratedText]) -> list[tuple[GeneratedText, str]]:
             found[text] = _EDITED
         elif text.lacks_names:
             found[text] = _OTHER_NAMES
-        elif text.is_certificate and not text.is_in_secret and text.in_use is None:
-            # No Secret has this authority, and it has signed none of those that are kept.
-            if all(known[word] == word for word in text.words):
-                kept = _kept_certificates(texts, text.field.twin.render)
+    for authority, signed in itertools.permutations([t for t in texts if t.is_certificate], 2):
+        if has_signed(authority.text, signed.text):
+            if not has_signed(authority.filled_in(known) or "", signed.filled_in(known) or ""):
+                kept = [each for each in (signed, authority) if each.is_in_secret and each.in_use]
                 found |= dict.fromkeys(kept[:1], _OTHER_AUTHORITY)
     return list(found.items())
 

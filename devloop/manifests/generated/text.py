@@ -6,14 +6,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from devloop.manifests.generated.certificates import has_certificate, lacks_names
 from devloop.manifests.generated.fields import GeneratedField
 from devloop.manifests.objects import FieldPath, Object, dig
 
 _PEM_START = "-----BEGIN "
 _WORD = rf"(?s:{_PEM_START}.*?-----END [A-Z ]+-----)|[A-Za-z0-9+]+"
-_CERTIFICATE = re.compile(r"(?s)-----BEGIN CERTIFICATE-----(.*?)-----END")
-# A certificate holds its names as plain text. They are far longer than what turns up by chance.
-_NAME = re.compile(rb"[A-Za-z*][A-Za-z0-9.*_-]{3,}")
 
 
 class GeneratedText:
@@ -26,7 +24,7 @@ class GeneratedText:
         self._is_text = isinstance(value, str)
         self.text, self.twin = (self._decoded(field.path, v) for v in (value, field.twin.value))
         self.is_pem = _PEM_START in self.text
-        self.is_certificate = bool(_CERTIFICATE.search(self.text))
+        self.is_certificate = has_certificate(self.text)
         # There is one more piece of fixed text than there are words.
         self._fixed, self.words = _cut(self.text, self.twin)
         self.in_use: str | None = None
@@ -53,11 +51,7 @@ class GeneratedText:
     @property
     def lacks_names(self) -> bool:
         """Whether the certificate in use was made for other hosts than the chart now asks for."""
-        if not (self.is_certificate and self.in_use):
-            return False
-        first, second = (set(_NAME.findall(_der(text))) for text in (self.text, self.twin))
-        # The byte after a name may look like part of it.
-        return any(name[:-1] not in _der(self.in_use) for name in first & second)
+        return bool(self.in_use and lacks_names(self.in_use, self.text, self.twin))
 
     def encoded_anew(self, known: Mapping[str, str]) -> str | None:
         """For a value such as `user:password` in base64, whose password is known."""
@@ -99,12 +93,6 @@ class GeneratedText:
         except ValueError:
             data = None  # the server will say what is wrong with it
         return str(value) if data is None else data.decode(errors="surrogateescape")
-
-
-def _der(text: str) -> bytes:
-    with contextlib.suppress(ValueError):
-        return b"".join(map(base64.b64decode, _CERTIFICATE.findall(text)))
-    return b""
 
 
 def _cut(text: str, twin: str) -> tuple[list[str], list[str]]:
