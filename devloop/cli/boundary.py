@@ -1,6 +1,5 @@
 """The one error boundary: the user's problem exits 1, our bug 3, and a signal 128 plus its number."""
 
-import gc
 import importlib
 import signal
 import sys
@@ -16,8 +15,6 @@ from devloop.version import __version__
 
 
 def run(arguments: Namespace) -> int:
-    # Objects are large trees without cycles, and collecting among them only adds pauses.
-    gc.set_threshold(100_000, 20, 100)
     sys.setswitchinterval(0.001)
     sys.setrecursionlimit(5000)
     invocation = Invocation(arguments)
