@@ -64,7 +64,7 @@ class ClusterSession:
         report: Report,
         log: Callable[[str, str], Awaitable[None]],
         on_change: Callable[[], None],
-        on_connect: Callable[[Destination], None],
+        on_connect: Callable[[Destination, Client], None],
         is_current: Callable[[], bool],
     ) -> None:
         """`is_current` tells whether the last Config still stands for the files."""
@@ -233,7 +233,7 @@ class ClusterSession:
         async with connected(kubectl, context, report) as client, asyncio.TaskGroup() as tasks:
             hosting = tasks.create_task(_registry_hosting(client))
             connection = await self._set_up(client, tasks)
-            self._on_connect(await destination_of(client, await hosting))
+            self._on_connect(await destination_of(client, await hosting), client)
             self.connection, self._phase, self.obstacle = connection, _Phase.CONNECTED, ""
             self.desired.has_news = True
             assert self._rendered

@@ -7,25 +7,17 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from devloop.images.delivery import Delivery
 from devloop.images.docker import Job, ids_of
 from devloop.images.dockerfile import images_named
+from devloop.images.files import BuildReading
 from devloop.images.records import BuildRecord, BuildRecords
 from devloop.model.images import DockerBuild, Image, Images
+from devloop.process.waiting import off_loop
 
 Log = Callable[[str, str], Awaitable[None]]
-
-
-class Reading(Protocol):
-    """The files of one image at the start of a build. Every member may block."""
-
-    digest: str
-
-    def entries(self) -> Iterable[Path]: ...
-
-    def disturbed(self) -> set[Path]: ...
+Read = Callable[[Image], BuildReading]
 
 
 @dataclass(frozen=True)
@@ -37,22 +29,24 @@ class Built:
 
 
 class Builder:
-    def __init__(
-        self, project: Path, read: Callable[[Image], Reading], log: Log, use_cache: bool
-    ) -> None:
-        self._project, self._read, self._log, self._use_cache = project, read, log, use_cache
+    """Owns the records of earlier builds, and whose turn it is at each image."""
+
+    def __init__(self, project: Path, log: Log, use_cache: bool) -> None:
+        self._project, self._log, self._use_cache = project, log, use_cache
         self._records: dict[tuple[str, bool], BuildRecords] = {}
         # Images that share a base take turns at it, and all but the first find it built.
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def provide(self, chain: Sequence[Image], delivery: Delivery, force: bool) -> Built:
+    async def provide(
+        self, chain: Sequence[Image], read: Read, delivery: Delivery, force: bool
+    ) -> Built:
         """Make the last image of the chain available to the cluster."""
         tasks: dict[str, asyncio.Task[Built]] = {}
 
         async def after_bases(image: Image) -> Built:
             bases = {b: (await tasks[b.name]).reference for b in chain if b.name in image.bases}
             async with self._turns[image.name]:
-                return await self._build(image, bases, delivery, force)
+                return await self._build(image, bases, read, delivery, force)
 
         tasks.update({image.name: asyncio.create_task(after_bases(image)) for image in chain})
         try:
@@ -70,9 +64,9 @@ class Builder:
         )
 
     async def _build(
-        self, image: Image, bases: dict[Image, str], delivery: Delivery, force: bool
+        self, image: Image, bases: dict[Image, str], read: Read, delivery: Delivery, force: bool
     ) -> Built:
-        reading = await asyncio.to_thread(self._read, image)
+        reading = await off_loop(lambda: read(image))
         inputs = (image.build, delivery.registry, list(bases.values()), reading.digest)
         key = hashlib.sha256(repr(inputs).encode()).hexdigest()
         records, outside = self._records_of(image), _outside_images(image, bases)
@@ -86,9 +80,7 @@ class Builder:
             return Built(known.reference, True, frozenset())
         show = functools.partial(self._log, image.name)
         reference = await Job(image, delivery, bases, reading.entries, show).build()
-        disturbed, record = await asyncio.gather(
-            asyncio.to_thread(reading.disturbed), record_of(reference)
-        )
+        disturbed, record = await asyncio.gather(off_loop(reading.disturbed), record_of(reference))
         if not disturbed:
             records.put(key, record)
         return Built(reference, False, frozenset(disturbed))

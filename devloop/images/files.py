@@ -1,125 +1,114 @@
-"""The files that images are built from: watching them, and reading them for a build."""
+"""The files that images are built from, as they are on disk. Everything here may block."""
 
 import functools
 import hashlib
 import itertools
 import os
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from devloop.diagnostics import Problem
-from devloop.images.sync import Snapshot, sync_for
 from devloop.model.ignore_rules import Rules, rules_in_file
 from devloop.model.images import CustomBuild, Image, SourceTree
 from devloop.watch.inputs import Ignore, Inputs, is_scratch
 from devloop.watch.patterns import any_of
 from devloop.watch.state import State, look
-from devloop.watch.writers import is_being_written
-
-# A file that stays open, such as a log, is taken as it is after this long.
-_LONGEST_WRITE = 2.0
-# Some editors move a file away before they write the new one.
-_SECONDS_TO_RETURN = 0.02
-_RECENT_FILES = 64
 
 
-class ImageFiles:
-    """The watched files of an image and its bases. Only one thread at a time may look at them."""
+class TreeRecord:
+    """Owns what is known of one tree's files, and which paths a changeable rule has kept out."""
 
-    def __init__(self, chain: Sequence[Image], unwatched: Ignore) -> None:
-        self._chain, self._unwatched = chain, unwatched
-        self._records: list[Inputs] | None = None
-        self._waiting_since: dict[Path, float] = {}
-        self._recent: list[Path] = []
-        self.snapshot: Snapshot | None = None
+    def __init__(self, tree: SourceTree, apart: Path | None, unwatched: Ignore) -> None:
+        self._tree, self._apart = tree, apart
+        # Each load brings its own, which cannot be compared with the last.
+        self.unwatched = unwatched
+        self.inputs = Inputs()
+        # With whether each is a folder. Only these need a look when the rules change.
+        self._passed_over: dict[Path, bool] = {}
 
-    @property
-    def inputs(self) -> list[Inputs]:
-        return self._records or []
+    @classmethod
+    def read(cls, tree: SourceTree, apart: Path | None, unwatched: Ignore) -> "TreeRecord":
+        record = cls(tree, apart, unwatched)
+        record.inputs.add_tree(tree.root, record._ignores)
+        return record
 
-    @property
-    def is_settled(self) -> bool:
-        return not self._waiting_since
+    def with_unwatched_files(self) -> "TreeRecord":
+        """A copy, for which only those are read."""
+        whole = TreeRecord(self._tree, self._apart, is_scratch)
+        whole.inputs = self.inputs.copy_of_tree(self._tree.root, whole._ignores)
+        whole.inputs.accept(whole.inputs.changed(set(self._passed_over)))
+        return whole
 
-    def scan(self) -> None:
-        if self._records is None:
-            self._records = [r for image in self._chain for r in _record(image, self._unwatched)]
-            self.snapshot = _snapshot(self._records)
-            states = {path: state for r in self._records for path, state in r.states().items()}
-            self._remember(sorted(self.snapshot, key=lambda path: states[path].changed_at))
-        else:
-            self._take(self._changes(Inputs.changed))
+    def digests(self) -> Iterator[tuple[Path, str]]:
+        for path, state in list(self.inputs.in_trees.items()):
+            if path not in self._passed_over and (digest := _digest(self.inputs, path, state)):
+                yield path, digest
 
-    def glance(self) -> bool:
-        """Look only at the synced files that were saved last, and say whether any has changed."""
-        changes = self._changes(lambda r: {p for p in self._recent if _has_changed(r, p)})
-        if found := any(paths for _, paths in changes):
-            self._take(changes)
+    def take(self, paths: Iterable[Path]) -> Iterator[tuple[Path, str | None]]:
+        """Record those that belong to this tree as they are now. None stands for no file."""
+        inputs, rules = self.inputs, _rules_now(self._tree)
+        paths = set(paths)
+        known = {path for path in paths if path in inputs.in_trees}
+        for path in known | inputs.changed(paths - known):
+            inputs.accept([path])
+            if rules(path, False) or (path != self._tree.root and self.unwatched(path, False)):
+                self._passed_over[path] = False
+            elif _is_behind_a_link(inputs, path):
+                yield path, None
+            else:
+                self._passed_over.pop(path, None)
+                yield path, _digest(inputs, path, inputs.in_trees[path])
+
+    def readmitted(self) -> set[Path]:
+        """The paths that were passed over, and that the present rule lets in."""
+        found = {
+            p for p, is_dir in list(self._passed_over.items()) if not self.unwatched(p, is_dir)
+        }
+        for path in found:
+            self._passed_over.pop(path, None)
         return found
 
-    def _changes(self, find: Callable[[Inputs], set[Path]]) -> list[tuple[Inputs, set[Path]]]:
-        trees = (tree for image in self._chain for tree in image.trees)
-        pairs = zip(self.inputs, trees, strict=False)  # there is no record before the first scan
-        return [(record, _still_kept(tree, find(record))) for record, tree in pairs]
-
-    def _take(self, changes: list[tuple[Inputs, set[Path]]]) -> None:
-        now, changed = time.monotonic(), {path for _, paths in changes for path in paths}
-        self._waiting_since = {path: self._waiting_since.get(path, now) for path in changed}
-        if not changed or any(_may_go_on(p, now - at) for p, at in self._waiting_since.items()):
-            return
-        snapshot = dict(self.snapshot or {})
-        for record, paths in changes:
-            record.accept(paths)
-            for path in paths:
-                digest = _digest(record, path, record.in_trees[path])
-                if digest and not _is_behind_a_link(record, path):
-                    snapshot[path] = digest
-                else:
-                    snapshot.pop(path, None)
-        self.snapshot, self._waiting_since = snapshot, {}
-        self._remember(list(changed))
-
-    def _remember(self, saved: list[Path]) -> None:
-        steps = self._chain[-1].live_update
-        synced = (path for path in reversed(saved) if sync_for(steps, path))
-        newest = itertools.islice(synced, _RECENT_FILES)
-        self._recent = list(dict.fromkeys([*newest, *self._recent]))[:_RECENT_FILES]
+    def _ignores(self, path: Path, is_folder: bool) -> bool:
+        if is_scratch(path) or path == self._apart or self._tree.leaves_out(path, is_folder):
+            return True
+        if is_unwatched := self.unwatched(path, is_folder):
+            self._passed_over[path] = is_folder
+        return is_unwatched
 
 
 class BuildReading:
-    """Unwatched files count here: they trigger no build, but they do end up in the image."""
+    """An image's files at the start of a build.
 
-    def __init__(self, image: Image) -> None:
+    Unwatched files count here: they trigger no build, but they do end up in the image. The rest
+    is taken from the `watched` records, and is checked against the disk once, by `disturbed`.
+    """
+
+    def __init__(self, image: Image, watched: Mapping[SourceTree, TreeRecord] = {}) -> None:
         self._image = image
-        self._records = _record(image, is_scratch)
-        files = sorted((str(path), digest) for path, digest in _snapshot(self._records).items())
+        self._records = [
+            watched[tree].with_unwatched_files()
+            if tree in watched
+            else TreeRecord.read(tree, read_apart(image), is_scratch)
+            for tree in image.trees
+        ]
+        files = sorted((str(path), digest) for r in self._records for path, digest in r.digests())
         self._rules = [_rules_now(tree) for tree in image.trees]
         self.digest = hashlib.sha256(repr((files, self._rules)).encode()).hexdigest()
 
     def entries(self) -> Iterator[Path]:
         for tree, rules in zip(self._image.trees, self._rules, strict=True):
-            yield from _entries(tree.root, any_of(_excluded(tree), rules))
+            yield from _entries(tree.root, any_of(tree.leaves_out, rules))
 
     def disturbed(self) -> set[Path]:
         # A command often writes its outputs again, unchanged, among its own deps.
-        is_command = isinstance(self._image.build, CustomBuild)
-        return {p for r in self._records for p in (r.changed() if is_command else r.disturbed())}
+        find = Inputs.changed if isinstance(self._image.build, CustomBuild) else Inputs.disturbed
+        return {path for record in self._records for path in find(record.inputs)}
 
 
-def _record(image: Image, unwatched: Ignore) -> list[Inputs]:
+def read_apart(image: Image) -> Path | None:
+    """The Dockerfile is read by the load, and its text is part of the image's definition."""
     build = image.build
-    # The Dockerfile is read by the load, and its text is part of the image's definition.
-    apart = build.outputs_image_ref_to if isinstance(build, CustomBuild) else build.dockerfile_path
-    records = []
-    for tree in image.trees:
-        records.append(record := Inputs())
-        record.add_tree(tree.root, any_of(unwatched, _excluded(tree), lambda p, _: p == apart))
-    return records
-
-
-def _excluded(tree: SourceTree) -> Ignore:
-    return functools.cache(tree.leaves_out)
+    return build.outputs_image_ref_to if isinstance(build, CustomBuild) else build.dockerfile_path
 
 
 def _rules_now(tree: SourceTree) -> Rules:
@@ -138,20 +127,6 @@ def _parsed(path: Path, data: bytes, root: Path) -> Rules:
         return Rules()
 
 
-def _still_kept(tree: SourceTree, paths: set[Path]) -> set[Path]:
-    rules = _rules_now(tree) if paths else Rules()
-    return {path for path in paths if not rules(path, False)}
-
-
-def _snapshot(records: Sequence[Inputs]) -> Snapshot:
-    return {
-        path: digest
-        for record in records
-        for path, state in record.states().items()
-        if (digest := _digest(record, path, state))
-    }
-
-
 def _digest(record: Inputs, path: Path, state: State) -> str | None:
     if state.kind in ("file", "unreadable"):
         return state.digest
@@ -163,19 +138,6 @@ def _is_behind_a_link(record: Inputs, path: Path) -> bool:
     """A link has taken a folder's place, so the path now leads to some other file."""
     folders = itertools.takewhile(lambda folder: folder not in record.trees, path.parents)
     return path not in record.trees and any(map(os.path.islink, folders))
-
-
-def _has_changed(record: Inputs, path: Path) -> bool:
-    known = record.in_trees.get(path)
-    return known is not None and look(path, known, keep=False).digest != known.digest
-
-
-def _may_go_on(path: Path, waited: float) -> bool:
-    state = look(path, keep=False)
-    if state.kind == "absent":
-        return waited < _SECONDS_TO_RETURN
-    is_file = state.kind == "file"
-    return is_file and waited < _LONGEST_WRITE and is_being_written(path, state.changed_at)
 
 
 def _entries(folder: Path, excluded: Ignore) -> Iterator[Path]:

@@ -3,7 +3,7 @@
 import io
 import os
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,18 +11,11 @@ from devloop.diagnostics import relative
 from devloop.images.archive import write_archive
 from devloop.model.images import LiveUpdate, Run, Sync
 
-# Each file's digest.
-Snapshot = Mapping[Path, str]
-
 
 @dataclass(frozen=True)
 class Transfer:
     removed: list[str]
     archive: bytes
-
-
-def differing(old: Snapshot, new: Snapshot) -> set[Path]:
-    return {path for path, _ in old.items() ^ new.items()}
 
 
 def why_not_synced(steps: LiveUpdate, changed: Iterable[Path]) -> str | None:
@@ -57,16 +50,16 @@ def runs_for(steps: LiveUpdate, changed: set[Path]) -> list[Run]:
     ]
 
 
-def transfer_of(steps: LiveUpdate, changed: Iterable[Path], goal: Snapshot) -> Transfer:
-    """From the files as they are now. Only those of `goal` are ever read."""
+def transfer_of(steps: LiveUpdate, changed: Iterable[Path], files: Container[Path]) -> Transfer:
+    """From the files as they are now. Only those of `files` are ever read."""
     removed, copied = set(), []
     for path in sorted(changed):
         if sync := sync_for(steps, path):
             gone = _outermost_gone(path, sync.local)
-            if gone or path not in goal:
-                removed.add(_remote(sync, gone or path))
+            if gone or path not in files:
+                removed.add(remote_path(sync, gone or path))
             else:
-                copied.append((path, _remote(sync, path).lstrip("/")))
+                copied.append((path, remote_path(sync, path).lstrip("/")))
     archive = io.BytesIO()
     if copied:
         write_archive(archive, copied)
@@ -85,10 +78,22 @@ def _is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def _remote(sync: Sync, path: Path) -> str:
+def remote_path(sync: Sync, path: Path) -> str:
     into_folder = path == sync.local and sync.remote.endswith("/")
     inside = path.name if into_folder else path.relative_to(sync.local)
     return posixpath.normpath(posixpath.join(sync.remote, inside))
+
+
+def local_path(steps: LiveUpdate, remote: str) -> Path | None:
+    """The file that is synced to this place. None unless there is just one."""
+    found = set()
+    for sync in steps.syncs:
+        inside = os.path.normpath(sync.local / posixpath.relpath(remote, sync.remote))
+        for path in (sync.local, Path(inside)):
+            if sync_for(steps, path) == sync and remote_path(sync, path) == remote:
+                found.add(path)
+    found = set(filter(os.path.lexists, found)) or found
+    return found.pop() if len(found) == 1 else None
 
 
 def _within(path: Path, roots: Iterable[Path]) -> bool:

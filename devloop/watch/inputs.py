@@ -71,6 +71,14 @@ class Inputs:
                 self._note_in_tree(path)
         self.trees[root] = ignore
 
+    def copy_of_tree(self, root: Path, ignore: Ignore) -> "Inputs":
+        """Of a record that holds just that tree, without a look at the disk."""
+        copy = Inputs()
+        copy.in_trees, copy.links = self.in_trees.copy(), self.links.copy()
+        copy.folders = {folder: inside.copy() for folder, inside in self.folders.copy().items()}
+        copy.trees[root] = ignore
+        return copy
+
     def add_linked_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
         """And each folder that a link in it leads to."""
         if root not in self.trees:
@@ -177,9 +185,10 @@ class Inputs:
     ) -> set[Path]:
         found = set()
         some = [(path, states[path]) for path in among or () if path in states]
-        for path, known in list(states.items()) if among is None else some:
+        for path, known in states.copy().items() if among is None else some:
             state = look(path, known, keep=keep)
-            if state is known:
+            # Another thread may have accepted the path meanwhile.
+            if state is known or states[path] is not known:
                 continue
             if state.digest == known.digest:
                 states[path] = state

@@ -7,7 +7,7 @@ import os
 import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from devloop.watch.inputs import Inputs, is_scratch
@@ -82,6 +82,25 @@ def plan(project: Path, paths: Paths) -> Plan:
         wanted.add(os.path.dirname(folder) if folder != home else home)
     to_watch = frozenset(filter(os.path.isdir, {*wanted, *folders} - {os.sep}))
     return Plan(paths, files, folders, frozenset(waypoints), to_watch)
+
+
+def replan(project: Path, old: Plan, paths: Paths, reshaped: set[str]) -> Plan:
+    """Folders have come or gone at `reshaped`. If they are plain ones, the rest of the plan holds."""
+    if paths == old.paths and not reshaped:
+        return old
+    is_plain = not any(
+        real == os.sep or real in old.waypoints or real in old.files or os.path.islink(real)
+        for real in reshaped
+    )
+    is_same_work = (paths.files, paths.trees) == (old.paths.files, old.paths.trees)
+    if not (is_plain and is_same_work and paths.folders >= old.paths.folders):
+        return plan(project, paths)
+    new = _Resolver().by_real_path(paths.folders - old.paths.folders)
+    folders = old.folders | {real: old.folders.get(real, []) + new[real] for real in new}
+    inside = tuple(real + os.sep for real in reshaped)
+    affected = {real for real in folders if (real + os.sep).startswith(inside)}.union(new)
+    to_watch = (old.to_watch - affected).union(filter(os.path.isdir, affected - {os.sep}))
+    return replace(old, paths=paths, folders=folders, to_watch=to_watch)
 
 
 def cover(project: Path, folders: Iterable[str]) -> Iterator[Watch]:

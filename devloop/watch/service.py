@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import functools
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable
@@ -13,7 +15,7 @@ from devloop.diagnostics import Diagnostic, Report
 from devloop.process.waiting import off_loop, woken_within
 from devloop.watch.inputs import Inputs
 from devloop.watch.observer import Hint, Observer
-from devloop.watch.plan import Paths, Plan, plan
+from devloop.watch.plan import Paths, Plan, replan
 from devloop.watch.settling import Finishing, Settling, busy_diagnostics, pause_after
 
 # A sweep looks at everything, in case an event was lost. It rests at least this long, and this many
@@ -112,7 +114,7 @@ class Subscription:
     def __init__(self, service: WatchService, on_change: OnChange, settling: Settling) -> None:
         self._service, self._on_change, self._settling = service, on_change, settling
         self._loop = asyncio.get_running_loop()
-        self._woken = asyncio.Event()
+        self._woken, self._followed_anew = asyncio.Event(), asyncio.Event()
         self._looking = asyncio.Lock()
         self._watched: Watched = Records()
         self._is_growing = False
@@ -124,7 +126,9 @@ class Subscription:
         # These three are shared with the observer's thread.
         self._lock = threading.Lock()
         self._hinted: set[Path] = set()
-        self._must_sweep = self._is_reshaped = False
+        self._must_sweep = False
+        # The real paths at which a folder or a link has come or gone. The root stands for any.
+        self._reshaped: set[str] = set()
 
     @property
     def is_settled(self) -> bool:
@@ -137,14 +141,19 @@ class Subscription:
         self._watched, self._is_growing = watched, growing
         self._plan_at = None if growing else time.monotonic() + _PLAN_AFTER
         self._woken.set()
+        self._followed_anew.set()
 
-    async def catch_up(self) -> None:
+    async def catch_up(self, suspects: Iterable[Path] = ()) -> None:
         """Hand over what has been saved so far, as when a command has just ended."""
+        with self._lock:
+            self._hinted.update(suspects)
         if self._sweep_cost < _EVENT_LAG:
             self._must_sweep = True
         else:
             await asyncio.sleep(_EVENT_LAG)
         await self._look()
+        # That look may have left a save to wait for, or a plan to make.
+        self._woken.set()
 
     def finishing(self, since: float) -> "Finishing":
         return Finishing(self._watched.inputs, since, self._service.report)
@@ -163,7 +172,8 @@ class Subscription:
             with self._lock:
                 self._hinted.update(names)
                 self._must_sweep |= is_everything
-                self._is_reshaped |= hint.reshapes or is_everything
+                if hint.reshapes or is_everything:
+                    self._reshaped.add(hint.path or os.sep)
             if not self._woken.is_set():
                 with contextlib.suppress(RuntimeError):  # the loop has closed
                     self._loop.call_soon_threadsafe(self._woken.set)
@@ -174,17 +184,42 @@ class Subscription:
             self.take_hint(Hint(folder, reshapes=False))
 
     async def run(self) -> None:
-        while True:
-            await woken_within(self._woken, self._pause())
-            self._woken.clear()
-            if self._plan_at is not None and time.monotonic() >= self._plan_at:
-                await self._replan()
-            await self._look()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._sweep_at_times())
+            while True:
+                await woken_within(self._woken, self._pause())
+                self._woken.clear()
+                if self._plan_at is not None and time.monotonic() >= self._plan_at:
+                    await self._replan()
+                await self._look()
 
-    def _pause(self) -> float:
+    async def _sweep_at_times(self) -> None:
+        """Beside the looks, so that no save waits for the sweep of a large tree."""
+        while True:
+            await woken_within(self._followed_anew, self._sweep_at - time.monotonic())
+            self._followed_anew.clear()
+            if time.monotonic() < self._sweep_at:
+                continue
+            if changed := await off_loop(functools.partial(self._sweep, self._watched)):
+                with self._lock:
+                    self._hinted |= changed
+                self._plan_soon()
+                self._woken.set()
+
+    def _sweep(self, watched: Watched) -> set[Path]:
+        started = time.thread_time()
+        changed = watched.changed()
+        self._swept_at, self._sweep_cost = time.monotonic(), time.thread_time() - started
+        return changed
+
+    def _plan_soon(self) -> None:
+        if self._plan_at is None and not self._is_growing:
+            self._plan_at = time.monotonic() + _PLAN_AFTER
+
+    def _pause(self) -> float | None:
         if self._unsettled:
             return pause_after(self._settling.waited)
-        return min(self._sweep_at, self._plan_at or self._sweep_at) - time.monotonic()
+        return self._plan_at and self._plan_at - time.monotonic()
 
     @property
     def _sweep_at(self) -> float:
@@ -194,16 +229,14 @@ class Subscription:
 
     async def _replan(self) -> None:
         with self._lock:
-            is_reshaped, self._is_reshaped, self._plan_at = self._is_reshaped, False, None
+            reshaped, self._reshaped, self._plan_at = self._reshaped, set(), None
         old, watched = self.plan, self._watched
 
-        def replan() -> tuple[Plan, set[Path]]:
+        def plan_again() -> tuple[Plan, set[Path]]:
             paths = Paths.of(watched.inputs)
-            if paths == old.paths and not is_reshaped:
-                return old, set()
-            return plan(self._service.project, paths), paths.not_in(old.paths)
+            return replan(self._service.project, old, paths, reshaped), paths.not_in(old.paths)
 
-        self.plan, unwatched_so_far = await off_loop(replan)
+        self.plan, unwatched_so_far = await off_loop(plan_again)
         if self.plan is not old:
             await self._service.rewatch()
             with self._lock:
@@ -213,10 +246,7 @@ class Subscription:
         async with self._looking:
             with self._lock:
                 among, self._hinted = self._hinted | self._unsettled, set()
-                sweeps, self._must_sweep = (
-                    self._must_sweep or time.monotonic() >= self._sweep_at,
-                    False,
-                )
+                sweeps, self._must_sweep = self._must_sweep, False
             if not (among or sweeps):
                 return
             watched = self._watched
@@ -226,21 +256,18 @@ class Subscription:
             if watched is not self._watched:
                 with self._lock:
                     self._hinted |= among | changed
+                self._woken.set()
                 return
             was_unsettled, self._unsettled = bool(self._unsettled), changed if unfinished else set()
             self._service.report(self, busy_diagnostics(unfinished, self._settling.waited))
             # A sweep that finds something shows that the watches have missed it.
-            is_outdated = self._is_reshaped or (sweeps and changed)
-            if is_outdated and self._plan_at is None and not self._is_growing:
-                self._plan_at = time.monotonic() + _PLAN_AFTER
+            if self._reshaped or (sweeps and changed):
+                self._plan_soon()
             if (changed or was_unsettled) and not unfinished:
                 await self._on_change(changed)
 
     def _find(self, watched: Watched, among: set[Path] | None) -> tuple[set[Path], list[Path]]:
-        started = time.thread_time()
-        changed = watched.changed(among)
-        if among is None:
-            self._swept_at, self._sweep_cost = time.monotonic(), time.thread_time() - started
+        changed = self._sweep(watched) if among is None else watched.changed(among)
         named = {path for record in watched.inputs for path in changed if path in record.files}
         unfinished = self._settling.unfinished(changed, named)
         # A writer that has closed since the first look may have put the old content back.

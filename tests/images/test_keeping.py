@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -21,6 +22,7 @@ push) if [ -e refuse ]; then echo "denied: log in first"; exit 1; fi ;;
 image) echo sha256:1 ;;
 esac
 """
+RUNNING, CRASHED = {"running": {}}, {"waiting": {"reason": "CrashLoopBackOff"}}
 BUILD = 'docker_build("web", "web")'
 LIVE = """
 docker_build("web", "web", live_update=[
@@ -48,10 +50,25 @@ def keep(web, devfile, **options):
     return keeping(web, images, Destination("any", "any", web.bin / "kubectl"), **options)
 
 
-async def start_container(kept):
+async def start_container(kept, state=RUNNING, container_id="1", owner="ReplicaSet", **metadata):
     spec = {"containers": [{"name": "main", "image": await kept.ready()}]}
-    status = {"containerStatuses": [{"name": "main", "containerID": "1", "state": {"running": {}}}]}
-    kept.keeper.set_pods("web", [{"metadata": {"name": "web-1"}, "spec": spec, "status": status}])
+    status = {"containerStatuses": [{"name": "main", "containerID": container_id, "state": state}]}
+    metadata |= {"name": "web-1", "ownerReferences": [{"kind": owner, "controller": True}]}
+    kept.keeper.set_pods("web", [{"metadata": metadata, "spec": spec, "status": status}])
+
+
+def deleted_pods(kept):
+    return [name for method, name, _ in kept.requests if method == "DELETE"]
+
+
+async def sync_and_stop(web, files):
+    """The annotations that the run leaves on the pod."""
+    async with keep(web, LIVE) as kept:
+        await start_container(kept)
+        for count, name in enumerate(files, 1):
+            web.write({name: files[name]})
+            await kept.until(lambda count=count: kept.said("synced") == count)
+        return kept.requests[-1][2]["metadata"]["annotations"]
 
 
 @in_event_loop
@@ -176,7 +193,7 @@ async def test_restarting(web, devfile, use_cache, reused):
 async def test_a_build_that_writes_its_own_deps_comes_to_rest(web, golden):
     async with keep(web, 'custom_build("web", "echo >> web/out; sleep 0.1", ["web"])') as kept:
         golden("build-own-writes", await kept.diagnostic("build-own-writes"))
-        await asyncio.sleep(0.2)
+        await kept.ready()
         builds = kept.said("building")
         await asyncio.sleep(0.4)
         assert (kept.keeper.state("web").phase, kept.said("building")) == ("ready", builds)
@@ -240,3 +257,108 @@ async def test_a_change_that_cannot_be_synced_says_why(web, running, name, reaso
         web.write({name: "new"})
         await kept.until(lambda: kept.said("Step 1/2") == 2)
         assert kept.said(f"building: {reason}")
+
+
+@in_event_loop
+async def test_a_trigger_shows_at_once(web):
+    async with keep(web, BUILD) as kept:
+        await kept.ready()
+        kept.keeper.trigger("web")
+        assert kept.keeper.state("web").phase == "building"
+
+
+@in_event_loop
+async def test_no_save_during_a_custom_build_is_taken_for_its_own(web):
+    devfile = 'custom_build("web", "cat web/src/page; sleep 0.15", ["web"])'
+    async with keep(web, devfile) as kept:
+        await kept.ready()
+        for number in range(7):
+            web.write({"web/src/page": f"save {number}\n"})
+            await kept.until(lambda number=number: kept.said(f"save {number}"))
+        await kept.ready()
+        assert kept.standing == []
+
+
+@in_event_loop
+async def test_a_build_that_writes_a_new_name_each_time_comes_to_rest(web):
+    async with keep(web, 'custom_build("web", "touch web/$$; sleep 0.05", ["web"])') as kept:
+        assert "new files in web/" in (await kept.diagnostic("build-own-writes")).message
+        await kept.ready()
+
+
+@in_event_loop
+async def test_a_removed_ignore_counts_at_once(web):
+    web.write({"web/src/lib/a": "one"})
+    async with keep(web, 'docker_build("web", "web", ignore="src/lib")') as kept:
+        await kept.ready()
+        kept.keeper.update(declare(web, BUILD), {"web": True})
+        await kept.ready()
+        web.write({"web/src/lib/a": "two"})
+        await kept.until(lambda: kept.said("web/src/lib/a changed"))
+
+
+@in_event_loop
+async def test_unwatched_files_count_in_a_build_and_are_watched_once_the_rule_goes(web):
+    images = declare(web, BUILD)
+    blind = replace(images, unwatched=lambda path, is_folder: path.name == "lib")
+    destination = Destination("any", "any", web.bin / "kubectl")
+    for text in ("one", "two"):
+        web.write({"web/src/lib/a": text})
+        async with keeping(web, blind, destination) as kept:
+            await kept.ready()
+            assert not kept.said("reused")
+    async with keeping(web, blind, destination) as kept:
+        await kept.ready()
+        kept.keeper.update(images, {"web": True})
+        await kept.until(lambda: kept.said("reused") == 2)
+        web.write({"web/src/lib/a": "three"})
+        await kept.until(lambda: kept.said("Step 1/2"))
+
+
+@in_event_loop
+async def test_a_restart_undoes_the_syncs_of_the_last_run(web):
+    annotations = await sync_and_stop(web, {"web/src/page": "experiment", "web/src/new/a": ""})
+    web.write({"web/src/page": "one"})
+    shutil.rmtree(web / "web/src/new")
+    async with keep(web, LIVE, use_cache=False) as kept:
+        await start_container(kept, annotations=annotations)
+        assert kept.keeper.state("web").phase == "building"
+        await kept.ready()
+        assert os.listdir(web.container) == ["page"]
+        assert (web.container / "page").read_text() == "one"
+        assert (kept.said("$ ! grep"), list(kept.requests)) == (1, [])
+
+
+@in_event_loop
+async def test_a_container_that_was_never_synced_is_left_alone(web):
+    annotations = await sync_and_stop(web, {"web/src/page": "experiment"})
+    async with keep(web, LIVE) as kept:
+        await start_container(kept, container_id="2", annotations=annotations)
+        assert kept.keeper.state("web").phase == "ready"
+        web.write({"web/src/other": ""})
+        await kept.until(lambda: kept.said("synced 1 file"))
+        assert (kept.said("synced"), deleted_pods(kept)) == (1, [])
+
+
+@in_event_loop
+async def test_syncs_that_cannot_be_undone_cost_the_pod(web, golden):
+    annotations = await sync_and_stop(web, {"web/src/page": "experiment"})
+    async with keep(web, BUILD) as kept:
+        await start_container(kept, owner="Job", annotations=annotations)
+        golden("live-update-stale", await kept.diagnostic("live-update-stale"))
+        await start_container(kept, container_id="2", annotations={"synced.devloop/main": "?"})
+        assert await kept.until(lambda: deleted_pods(kept)) == ["web-1"]
+
+
+@in_event_loop
+async def test_a_crashed_pod_is_replaced_only_once_the_edit_is_undone(web):
+    async with keep(web, LIVE) as kept:
+        await start_container(kept)
+        web.write({"web/src/page": "fatal"})
+        await kept.until(lambda: kept.said("synced"))
+        await start_container(kept, CRASHED)
+        await asyncio.sleep(0)
+        assert deleted_pods(kept) == []
+        web.write({"web/src/page": "one"})
+        assert await kept.until(lambda: deleted_pods(kept)) == ["web-1"]
+        assert kept.said("building") == 1

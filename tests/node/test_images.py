@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from devloop.images.containers import running_containers
+from devloop.images.containers import containers_of
 from devloop.manifests.reader import parse
 from extensions.restart_process import docker_build_with_restart
 from tests.support.images import declare, deployment, in_event_loop, keeping
@@ -53,7 +53,9 @@ class Deployed:
         while True:
             pods = await asyncio.to_thread(self.node.pods)
             self.keeper.set_pods("web", pods)
-            found = [c for c in running_containers(pods) if c.reference == reference]
+            found = [
+                c for c in containers_of(pods) if c.reference == reference and not c.has_crashed
+            ]
             if len(found) == replicas and set(found).isdisjoint(other_than):
                 return found
             assert time.monotonic() < deadline, pods

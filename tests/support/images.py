@@ -55,9 +55,18 @@ async def until(condition, describe=str):
     return result
 
 
+class Requests(list):
+    """In place of the API client, for pods that exist only in a test. tests/node has real ones."""
+
+    async def request(self, method, path, body, **options):
+        self.append((method, path.rpartition("/")[2], body))
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
 class Kept:
     def __init__(self, project, tasks, use_cache):
-        self.lines, self._standing = [], {}
+        self.lines, self._standing, self.requests = [], {}, Requests()
         self.watch = WatchService(project.root, tasks, self._report)
         self.keeper = ImageKeeper(self.watch, self._report, self._log, lambda: None, use_cache)
 
@@ -94,7 +103,7 @@ async def keeping(project, images, destination, wanted=None, use_cache=True):
         kept = Kept(project, group, use_cache)
         task = group.create_task(kept.keeper.run())
         kept.keeper.update(images, wanted or {"web": True})
-        kept.keeper.connect(destination)
+        kept.keeper.connect(destination, kept.requests)
         yield kept
         task.cancel()
         kept.watch.close()
