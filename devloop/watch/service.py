@@ -114,7 +114,7 @@ class Subscription:
     def __init__(self, service: WatchService, on_change: OnChange, settling: Settling) -> None:
         self._service, self._on_change, self._settling = service, on_change, settling
         self._loop = asyncio.get_running_loop()
-        self._woken, self._followed_anew = asyncio.Event(), asyncio.Event()
+        self._woken, self._sweep_rescheduled = asyncio.Event(), asyncio.Event()
         self._looking = asyncio.Lock()
         self._watched: Watched = Records()
         self._is_growing = False
@@ -141,7 +141,7 @@ class Subscription:
         self._watched, self._is_growing = watched, growing
         self._plan_at = None if growing else time.monotonic() + _PLAN_AFTER
         self._woken.set()
-        self._followed_anew.set()
+        self._sweep_rescheduled.set()
 
     async def catch_up(self, suspects: Iterable[Path] = ()) -> None:
         """Hand over what has been saved so far, as when a command has just ended."""
@@ -182,6 +182,8 @@ class Subscription:
         """A save may have landed in these real folders before they were watched."""
         for folder in folders:
             self.take_hint(Hint(folder, reshapes=False))
+        # The system may have run out of watches.
+        self._sweep_rescheduled.set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -196,8 +198,8 @@ class Subscription:
     async def _sweep_at_times(self) -> None:
         """Beside the looks, so that no save waits for the sweep of a large tree."""
         while True:
-            await woken_within(self._followed_anew, self._sweep_at - time.monotonic())
-            self._followed_anew.clear()
+            await woken_within(self._sweep_rescheduled, self._sweep_at - time.monotonic())
+            self._sweep_rescheduled.clear()
             if time.monotonic() < self._sweep_at:
                 continue
             if changed := await off_loop(functools.partial(self._sweep, self._watched)):

@@ -12,6 +12,8 @@ from devloop.watch.writers import QUIET_PERIOD, has_writer, is_being_written
 # A file that was found in a folder and stays open, such as a log, is taken as it is after this long.
 _LONGEST_WRITE = 2.0
 _MENTION_AFTER = 2.5
+# For a file that has gone from a folder of sources, where a deletion is an everyday save.
+_TIME_TO_RETURN = 0.02
 
 
 class Settling:
@@ -37,7 +39,8 @@ class Settling:
     def _may_go_on(self, path: Path, waited: float, is_named: bool) -> bool:
         signature = signature_of(path)
         # Some editors move a file away, or empty it, before they write the new one.
-        if (signature is None or (is_named and signature[2:3] == (0,))) and waited < QUIET_PERIOD:
+        is_missing = signature is None or (is_named and signature[2:3] == (0,))
+        if is_missing and waited < (QUIET_PERIOD if is_named or self._eager else _TIME_TO_RETURN):
             return True
         if signature is None or path.is_dir():
             return False
