@@ -54,6 +54,8 @@ class Inputs:
         self.programs: dict[Path, object] = {}
         self.listings: dict[Path, tuple[Ignore, set[Path]]] = {}
         self._touched: set[Path] = set()
+        # The roots of the trees that come from an earlier record, which the watch has kept up.
+        self.inherited: set[Path] = set()
 
     def add(self, path: Path, known: State | None = None) -> State:
         """The first look counts: a later change must show, even if the work reads the file again."""
@@ -66,18 +68,28 @@ class Inputs:
         self.files = states | self.files
 
     def add_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
-        for path in (root, *files_under(root, ignore, self._note_folder)):
-            if path not in self.in_trees:
-                self._note_in_tree(path)
+        if root not in self.inherited:
+            for path in (root, *files_under(root, ignore, self._note_folder)):
+                if path not in self.in_trees:
+                    self._note_in_tree(path)
         self.trees[root] = ignore
 
     def copy_of_tree(self, root: Path, ignore: Ignore) -> "Inputs":
         """Of a record that holds just that tree, without a look at the disk."""
         copy = Inputs()
-        copy.in_trees, copy.links = self.in_trees.copy(), self.links.copy()
-        copy.folders = {folder: inside.copy() for folder, inside in self.folders.copy().items()}
+        copy._copy_trees_of(self)
         copy.trees[root] = ignore
         return copy
+
+    def inherit_trees(self, earlier: "Inputs", changed: set[Path]) -> None:
+        """Before the same work runs again for `changed`, so that it need not search its trees.
+
+        Only if no file that it has read is among them, since those decide what is ignored.
+        """
+        if changed and changed.isdisjoint(earlier.files):
+            self._copy_trees_of(earlier)
+            self.inherited = set(self.trees)
+            self.accept(self.changed(changed))
 
     def add_linked_tree(self, root: Path, ignore: Ignore = is_scratch) -> None:
         """And each folder that a link in it leads to."""
@@ -135,6 +147,11 @@ class Inputs:
 
     def states(self) -> dict[Path, State]:
         return self.in_trees | self.files
+
+    def _copy_trees_of(self, other: "Inputs") -> None:
+        self.trees, self.links = other.trees.copy(), other.links.copy()
+        self.in_trees = other.in_trees.copy()
+        self.folders = {folder: inside.copy() for folder, inside in other.folders.copy().items()}
 
     def _note_folder(self, folder: Path) -> None:
         self.folders.setdefault(folder, set())

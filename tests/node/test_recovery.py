@@ -12,6 +12,8 @@ docker_build("shop/app", "app", live_update=[sync("app/src", "/app"), run("cp /a
 """
 SERVE = "          command: [sh, -c, 'while ! grep fatal /app/page; do sleep 0.1; done; exit 1']\n"
 MANIFEST = POD.replace("IMAGE", "shop/app") + SERVE
+# Unlike a Deployment, it keeps no good pod beside the one that crashes.
+STATEFUL = MANIFEST.replace("Deployment", "StatefulSet")
 
 
 @pytest.fixture
@@ -19,7 +21,13 @@ def inside(node, project):
     dockerfile = f"FROM {node.base_image}\nCOPY src /app\nCOPY src/page /made\n"
     project.write({"app/Dockerfile": dockerfile, "app/src/page": "good", "app/src/old": ""})
     script = "echo $(cat /app/page) $(cat /made) $(ls /app)"
-    return lambda: node.kubectl("exec", "deploy/app", "--", "sh", "-c", script, check=False).strip()
+
+    def read():
+        names = [pod["metadata"]["name"] for pod in node.pods()]
+        found = (node.kubectl("exec", n, "--", "sh", "-c", script, check=False) for n in names)
+        return "".join(found).strip()
+
+    return read
 
 
 def test_ci_undoes_what_up_has_synced(node, project, up, inside):  # noqa: F811
@@ -38,14 +46,16 @@ def test_ci_undoes_what_up_has_synced(node, project, up, inside):  # noqa: F811
 
 
 @pytest.mark.parametrize(
-    "devfile", [LIVE, 'docker_build("shop/app", "app")'], ids=["sync", "build"]
+    ("manifest", "devfile"),
+    [(MANIFEST, LIVE), (STATEFUL, 'docker_build("shop/app", "app")')],
+    ids=["synced", "built"],
 )
-def test_an_undo_does_not_wait_for_the_back_off(node, project, up, inside, devfile):  # noqa: F811
+def test_an_undo_does_not_wait_for_the_back_off(node, project, up, inside, manifest, devfile):  # noqa: F811
     def is_backing_off():
         statuses = [s for pod in node.pods() for s in pod["status"].get("containerStatuses", ())]
         return any(each["restartCount"] and "running" not in each["state"] for each in statuses)
 
-    loop = up(MANIFEST, devfile)
+    loop = up(manifest, devfile)
     loop.next("resource-status", state="ready")
     project.write({"app/src/page": "fatal"})
     eventually(is_backing_off, timeout=60)

@@ -164,3 +164,16 @@ def test_a_quick_rewrite_of_the_same_size_is_seen(project):
 def test_dockerignore_patterns(patterns, path, ignored):
     base = Path("/my [odd] project")
     assert ignoring(base, patterns.split())((base / path).resolve(), False) == ignored
+
+
+def test_an_inherited_tree_is_not_searched_and_still_shows_what_was_missed(project):
+    project.write({"Devfile.py": "", "src/saved": "1", "src/missed": "1"})
+    earlier, later, after_an_edit = Inputs(), Inputs(), Inputs()
+    earlier.add(project / "Devfile.py")
+    earlier.add_tree(project / "src")
+    project.write({"src/saved": "2", "src/missed": "2", "src/new": "", "src/unseen": ""})
+    later.inherit_trees(earlier, {project / "src/saved", project / "src/new"})
+    later.add_tree(project / "src")
+    assert later.changed() == {project / "src/missed", project / "src/unseen"}
+    after_an_edit.inherit_trees(earlier, {project / "Devfile.py"})
+    assert not after_an_edit.trees
