@@ -3,10 +3,10 @@
 import collections
 from collections.abc import Iterator, Sequence
 
-from devloop.cluster.apply.ownership import short_hash
 from devloop.diagnostics.call_site import CallSite
 from devloop.manifests.objects import ObjectId
 from devloop.model.config import YamlCall
+from devloop.model.hashing import short_hash
 from devloop.render.source import FileSource, Source
 
 

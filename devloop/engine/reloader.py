@@ -113,11 +113,13 @@ class Reloader:
         load, is_fresh = self._load, self._is_fresh_load
 
         def changed() -> set[Path]:
-            if is_fresh:
-                return load.changed()
-            # The folders have been watched since the first look, and may be large.
-            named = {path for inputs in load.inputs for path in inputs.changed(trees=False)}
-            return load.changed(named) if named else set()
+            # Folders may be large, and have been watched since the first look at them.
+            found = {
+                path
+                for inputs in load.inputs
+                for path in inputs.changed(trees=is_fresh and not inputs.inherited)
+            }
+            return load.changed(found) if found else set()
 
         self._is_fresh_load = False
         with contextlib.closing(self._files.finishing(self._suspect_since)) as finishing:
@@ -175,7 +177,10 @@ class Reloader:
             self._suspect_since = time.time()
         if request or not await off_loop(lambda: self._load.refresh(changed)):
             self._load.cancel()
-            self._load, self._is_fresh_load = Load(self._session), True
+            load, earlier = Load(self._session), self._load.context.inputs
+            if not request:
+                await off_loop(lambda: load.context.inputs.inherit_trees(earlier, changed))
+            self._load, self._is_fresh_load = load, True
 
     def _has_changes(self) -> bool:
         """A path may have been read again, or accepted, since the watch told of it."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import re
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
@@ -14,7 +13,7 @@ from devloop.manifests.objects import dig
 from devloop.manifests.reader import YamlError, parse
 from devloop.model.destination import Destination, Product
 from devloop.model.images import CustomBuild, Image, Registry
-from devloop.process import children
+from devloop.process import children, environment
 
 _PUSH = ("docker", "push")
 _NAME_ONE = "name a registry that the cluster can pull from with default_registry()"
@@ -110,7 +109,7 @@ def _choose(destination: Destination, default: Registry | None) -> Delivery:
         return Delivery(how, load, one_at_a_time=True)
     shared = Delivery(f"leaving it in the Docker daemon that {cluster} shares")
     if product == Product.MINIKUBE:
-        if os.environ.get("MINIKUBE_ACTIVE_DOCKERD") == cluster:
+        if environment.current().get("MINIKUBE_ACTIVE_DOCKERD") == cluster:
             return shared
         # It exits with 0 when a node fails to load the image, and says so only in its log.
         load = ("minikube", "image", "load", "--alsologtostderr", f"--profile={cluster}")

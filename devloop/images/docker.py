@@ -1,7 +1,6 @@
 """One build of one image, through the user's `docker` or a command of their own."""
 
 import contextlib
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,7 +14,7 @@ from devloop.images.dockerfile import with_bases
 from devloop.images.failures import explain_build, last_lines
 from devloop.model.image_refs import parse_reference
 from devloop.model.images import CustomBuild, DockerBuild, Image, Images
-from devloop.process import Finished, children
+from devloop.process import Finished, children, environment
 
 _NOISE = (" ---> ", "Sending build context", "Removing intermediate", "Successfully built")
 
@@ -56,7 +55,7 @@ class Job:
             finished = await children.run(
                 argv,
                 cwd=build.folder,
-                env={"BUILDKIT_PROGRESS": "plain", **os.environ},
+                env={"BUILDKIT_PROGRESS": "plain", **environment.current()},
                 stdin=dockerfile,
                 on_line=self._show_unless_noise,
                 keep_stdout=False,

@@ -4,6 +4,7 @@ import os
 import re
 
 from devloop.model.destination import Destination, Product
+from devloop.process import environment
 
 # Each product may put its daemon here, so this socket tells nothing.
 _DEFAULT_SOCKETS = ("/var/run/docker.sock", "/run/docker.sock")
@@ -20,7 +21,7 @@ def why_not_shared(destination: Destination) -> str:
     # Docker Desktop's containerd nodes pull from its daemon, through a mirror of their own.
     if runtime not in ("", "docker") and product != Product.DOCKER_DESKTOP:
         return f"{product} runs pods on {runtime}, which does not see Docker's images"
-    host = os.environ.get("DOCKER_HOST") or destination.docker_host
+    host = environment.current().get("DOCKER_HOST") or destination.docker_host
     if "://" not in host or _is_its_socket(destination, host):
         return ""
     return f"docker talks to {host}, which is not the daemon of {destination.cluster}"

@@ -1,4 +1,4 @@
-"""Whether a save has finished, and telling our commands' writes from the user's."""
+"""Whether a program still has a file open for writing."""
 
 import fcntl
 import functools
@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 QUIET_PERIOD = 0.1
-_RUNS_TO_BLAME = 3
 
 
 def has_writer(path: Path) -> bool | None:
@@ -45,19 +44,3 @@ def _network_devices() -> set[int]:
         if line.partition(" - ")[2].startswith(("nfs", "cifs", "smb")):
             devices.add(os.makedev(*map(int, line.split()[2].split(":"))))
     return devices
-
-
-class OwnWrites:
-    """A file that changes during each of several runs in a row is written by the run itself."""
-
-    def __init__(self) -> None:
-        self._runs: dict[Path, int] = {}
-
-    def blame(self, changed_during_run: set[Path]) -> set[Path]:
-        self._runs = {path: self._runs.get(path, 0) + 1 for path in changed_during_run}
-        return {path for path, runs in self._runs.items() if runs >= _RUNS_TO_BLAME}
-
-    def acquit(self, changed_between_runs: set[Path]) -> None:
-        for path in changed_between_runs:
-            if self._runs.get(path, 0) < _RUNS_TO_BLAME:
-                self._runs.pop(path, None)

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from devloop.cluster.apply.ownership import short_hash
 from devloop.manifests.objects import Manifest, ObjectId
+from devloop.model.hashing import short_hash
 
 _CUSTOM_DEPLOY = "k8s_custom_deploy"
 

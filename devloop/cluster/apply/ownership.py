@@ -1,8 +1,6 @@
 """A project's claim on an object. The marks are written in the same request as the object."""
 
 import base64
-import hashlib
-import json
 import os
 import socket
 from dataclasses import dataclass
@@ -35,13 +33,10 @@ from devloop.diagnostics import listing
 from devloop.manifests.kinds import is_custom
 from devloop.manifests.masking import is_secret
 from devloop.manifests.objects import Manifest, Object, copy, dig
+from devloop.model.hashing import short_hash
 from devloop.model.settings import Settings
 
 _TILT = "tilt"
-
-
-def short_hash(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 
 
 _NO_ARGUMENTS = short_hash()[:8]

@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import os
-import secrets
 import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -100,7 +99,7 @@ class Guard:
         for copy in self._copies.values():
             if (copy.files, copy.allowed) == (files, allowed) and not copy.is_altered:
                 return copy
-        path = private_folder() / f"kubeconfig-{secrets.token_hex(4)}"
+        path = private_folder() / f"kubeconfig-{os.urandom(4).hex()}"
         if not self._copies:
             atexit.register(self.save_writes)  # runs before the private folder is removed
         self._copies[str(path)] = _Copy(path, files, allowed)

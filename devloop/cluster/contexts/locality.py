@@ -5,7 +5,6 @@ import functools
 import ipaddress
 import os
 import re
-import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -146,6 +145,8 @@ def _is_private(address: Address | None) -> bool:
 
 def _is_ours(address: str) -> bool:
     """Only an address of this machine can be bound."""
+    import socket  # here, since few runs come this far
+
     try:
         with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
             probe.bind((address, 0))
