@@ -71,7 +71,7 @@ def assemble(context: Context, partial: bool, notes: list[Diagnostic]) -> Config
         resources = {name: _with_images(r, objects, images) for name, r in resources.items()}
         used = {name for resource in resources.values() for name in resource.images}
         used.update(name for hook in hooks.values() for name in images.used_by(hook))
-        notes += unused_image_warnings(images, used, deployment.unused_images)
+        notes += unused_image_warnings(images, used, deployment.unused_images, objects.values())
     settings = context.session.settings
     # As in Tilt, arguments that the Devfile does not parse name resources.
     named = (*settings.resources, *(() if context.state(Selection).parsed else settings.args))

@@ -1,18 +1,14 @@
 """Environment variables from a .env file."""
 
-import re
+import io
 from pathlib import Path
+
+from dotenv.parser import parse_stream
 
 from devloop import os, read_file, warn, watch_file
 from devloop.sdk import Span, builtin, hide_settings, reject, setenv
 
 __all__ = ["dotenv"]
-
-_ENTRY = re.compile(
-    r"""[ \t]*(?:\#.*|(?:export[ \t]+)?(?P<name>[^\s=]+)[ \t]*=[ \t]*
-        (?:"(?P<quoted>[^"]*)"[ \t]*(?:\#.*)?|(?P<plain>.*))|)(?:\n|\Z)""",
-    re.VERBOSE,
-)
 
 
 @builtin
@@ -22,21 +18,16 @@ def dotenv(fn: str = ".env", verbose: bool = False, showValues: bool = False) ->
         watch_file(fn)
         warn(f"{fn} does not exist, so it sets no variables")
         return
-    text, position = str(read_file(fn)).removeprefix("\ufeff").replace("\r\n", "\n"), 0
-    while position < len(text):
-        if not (entry := _ENTRY.match(text, position)):
+    for entry in parse_stream(io.StringIO(str(read_file(fn)), newline=None)):
+        if entry.error or (entry.key and entry.value is None):
+            # An entry begins with the blank lines before it.
+            text, number = entry.original
+            number += text[: len(text) - len(text.lstrip())].count("\n")
             # Without its text, which may be part of a secret.
-            line = Span(Path(os.path.abspath(fn)), text.count("\n", 0, position) + 1)
+            line = Span(Path(os.path.abspath(fn)), number)
             reject("this line is not NAME=VALUE", "correct it, or start it with #", line)
-        position = entry.end()
-        if name := entry["name"]:
-            value = entry["quoted"] if entry["plain"] is None else _unquoted(entry["plain"].strip())
-            hide_settings({name: value})
-            setenv(name, value)
+        if entry.key and entry.value is not None:
+            hide_settings({entry.key: entry.value})
+            setenv(entry.key, entry.value)
             if verbose:
-                print(f"{fn} sets {name}" + f"={value}" * showValues)
-
-
-def _unquoted(value: str) -> str:
-    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    return value[1:-1] if is_quoted else value
+                print(f"{fn} sets {entry.key}" + f"={entry.value}" * showValues)

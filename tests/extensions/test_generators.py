@@ -88,6 +88,23 @@ def test_namespace(app):
     assert [subject.get("namespace") for subject in binding["subjects"]] == ["dev", None]
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["A=shop\rB=80\r", "\ufeffA=shop  # checked\r\nB=80", "export A='shop' # a\n\n B = \"80\""],
+)
+def test_dotenv_files_as_people_write_them(project, text):
+    project.write({".env": text.encode()})
+    result = project.render(
+        'load("ext://dotenv", "dotenv"); dotenv(); print(os.getenv("A"), os.getenv("B"))'
+    )
+    assert result.err == "shop 80\n"
+
+
+def test_a_bad_dotenv_line_is_named(project):
+    project.write({".env": b"A=1\r\r\rB\r"})
+    assert ".env:4" in project.render('load("ext://dotenv", "dotenv"); dotenv()').err
+
+
 def test_dotenv(project):
     project.write(
         {".env": "# note\nA = a=b\n\nexport B='b c'\nC=\"two\nlines\" # note\nD=\r\nE=#1"}

@@ -56,6 +56,10 @@ def test_warnings(web, golden):
     golden("image-unused", *unused_image_warnings(images, {"web"}, []))
     assert not unused_image_warnings(images, {"web"}, ["docker.io/library/old"])
     assert not unused_image_warnings(images, set(), ["*"])
+    (warning,) = unused_image_warnings(
+        images, {"web", "base"}, [], [deployment("registry.test:5000/old:1")]
+    )
+    assert "`registry.test:5000/old`" in warning.help
 
 
 @pytest.mark.parametrize(

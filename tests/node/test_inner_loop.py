@@ -163,6 +163,16 @@ def test_a_busy_port_and_a_replaced_pod(node, project, up, golden):
     eventually(lambda: page("18765/hostname") not in ("", first))
 
 
+def test_a_forward_says_where_it_leads(up, golden):
+    ports = "          ports: [{containerPort: 8000}, {containerPort: 9000}]\n"
+    serve = "          command: [httpd, -f, -p, '8000', -h, /etc]\n"
+    loop = up(POD + serve + ports, 'k8s_resource("app", port_forwards=[18766, "18767:80"])')
+    golden("forward-warning", loop.next("diagnostic", code="forward-warning"))
+    eventually(lambda: page("18766/hostname") and loop.seen("resource-status", state="ready"))
+    socket.create_connection(("::1", 18766)).close()
+    eventually(lambda: not page("18767/hostname") and loop.seen("diagnostic", "18767:8000"))
+
+
 def test_large_transfers_pass_through_a_forward_whole(up):
     port, data = free_port(), os.urandom(8_000_000)
     loop = up(

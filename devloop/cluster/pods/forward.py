@@ -9,7 +9,8 @@ from wsproto import ConnectionType, WSConnection, events
 from wsproto.utilities import ProtocolError
 
 from devloop.cluster.api.client import PODS, Client
-from devloop.diagnostics import Diagnostic, Report, Span
+from devloop.cluster.readiness import holds
+from devloop.diagnostics import Diagnostic, Report, Span, listing
 from devloop.manifests.objects import Object
 from devloop.model.resources import PortForward
 from devloop.process.waiting import woken_within
@@ -34,30 +35,42 @@ class Forwarder:
     def follow(self, pod: Object | None) -> None:
         self._pod = pod
         self._has_pod.set() if pod else self._has_pod.clear()
+        if pod:
+            self._report((self, "choice"), self._guessed_port(pod))
 
     async def run(self) -> None:
         try:
-            with contextlib.closing(await self._bind()):
+            with contextlib.ExitStack() as servers:
+                await self._bind(servers)
                 self._report(self, [])
                 await asyncio.Future()
         finally:
-            self._report(self, [])
+            for owner in (self, (self, "choice")):
+                self._report(owner, [])
             for task in self._connections:
                 task.cancel()
 
-    async def _bind(self) -> asyncio.Server:
+    async def _bind(self, servers: contextlib.ExitStack) -> None:
         host, port = self._forward.host, self._forward.local_port
+        is_localhost = host in ("", "localhost")
+
+        async def listen(address: str) -> None:
+            servers.callback((await asyncio.start_server(self._accept, address, port)).close)
+
         while True:
             try:
-                return await asyncio.start_server(
-                    self._accept, "127.0.0.1" if host in ("", "localhost") else host, port
-                )
+                await listen("127.0.0.1" if is_localhost else host)
+                break
             except OSError as error:
                 reason = str(error.strerror).rpartition(": ")[2].lower()
                 fix = "free the port or choose another; devloop keeps trying"
                 message = f"cannot forward port {port}: {reason}"
                 self._report(self, [Diagnostic("port-busy", message, self._where(), help=fix)])
             await asyncio.sleep(_RETRY_BIND)
+        if is_localhost:
+            # Some clients try only this address. As for kubectl, a machine without it is no fault.
+            with contextlib.suppress(OSError):
+                await listen("::1")
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.create_task(self._serve(reader, writer))
@@ -73,15 +86,54 @@ class Forwarder:
                 target = f"{pool.prefix}{path}/portforward?ports={self._remote_port(pod)}"
                 upstream = await asyncio.open_unix_connection(pool.socket)
                 with contextlib.closing(upstream[1]):
-                    await _Tunnel(reader, writer, *upstream).run(target)
+                    tunnel = _Tunnel(reader, writer, *upstream, lambda: self._report(self, []))
+                    try:
+                        await tunnel.run(target)
+                    except _Refused as refused:
+                        self._report(self, self._explain(refused, pod))
+
+    def _explain(self, refused: "_Refused", pod: Object) -> list[Diagnostic]:
+        local, remote = self._forward.local_port, self._remote_port(pod)
+        if refused.status:
+            message = f"port {local} cannot be forwarded: the cluster answers HTTP {refused.status}"
+            fix = "ask for `get` and `create` on pods/portforward; a proxy-url is not supported"
+        elif holds(pod, "Ready") and "connection refused" in str(refused):
+            message = f"port {local} leads to port {remote} of the pod, where nothing listens"
+            fix = "let the program listen there, on 127.0.0.1 or on all addresses"
+            if (declared := _declared_ports(pod)) and remote not in declared:
+                fix = f"name a port of the pod, and not of its Service, as in {local}:{declared[0]}"
+        else:
+            return []  # it is still starting, or has closed the connection itself
+        return [Diagnostic("forward-warning", message, self._where(), help=fix)]
+
+    def _guessed_port(self, pod: Object) -> list[Diagnostic]:
+        local, declared = self._forward.local_port, _declared_ports(pod)
+        if self._forward.container_port or local in declared or len(declared) < 2:
+            return []
+        message = f"port {local} leads to {declared[0]}, the first of the pod's ports"
+        notes = (f"it declares {listing(map(str, declared), 8)}",)
+        fix = f'name the one that you mean, as in "{local}:{declared[0]}"'
+        return [Diagnostic("forward-warning", message, self._where(), notes=notes, help=fix)]
 
     def _remote_port(self, pod: Object) -> int:
         """As in Tilt: the local port if a container declares it, else the first one declared."""
-        containers, local = pod["spec"]["containers"], self._forward.local_port
-        declared = [port["containerPort"] for c in containers for port in c.get("ports", [])]
+        local, declared = self._forward.local_port, _declared_ports(pod)
         return self._forward.container_port or (
             local if local in declared else [*declared, local][0]
         )
+
+
+def _declared_ports(pod: Object) -> list[int]:
+    ports = (port for container in pod["spec"]["containers"] for port in container.get("ports", []))
+    return list(dict.fromkeys(port["containerPort"] for port in ports))
+
+
+class _Refused(Exception):
+    """By the API server, with a `status`, or else by the pod."""
+
+    def __init__(self, reason: str, status: int = 0) -> None:
+        super().__init__(reason)
+        self.status = status
 
 
 class _Tunnel:
@@ -91,7 +143,9 @@ class _Tunnel:
         writer: asyncio.StreamWriter,
         from_pod: asyncio.StreamReader,
         to_pod: asyncio.StreamWriter,
+        on_answer: Callable[[], None],
     ) -> None:
+        self._on_answer: Callable[[], None] | None = on_answer
         self._reader, self._writer, self._from_pod, self._to_pod = reader, writer, from_pod, to_pod
         self._socket = WSConnection(ConnectionType.CLIENT)
         self._last_received = time.monotonic()
@@ -106,6 +160,9 @@ class _Tunnel:
                 for event in self._socket.events():
                     if isinstance(event, events.AcceptConnection):
                         sending = asyncio.create_task(self._pass_up())
+                    elif isinstance(event, events.RejectConnection):
+                        if event.status_code != 404:  # which is a pod that has just gone
+                            raise _Refused("", event.status_code)
                     elif isinstance(event, events.Ping):
                         self._send(event.response())
                     elif not isinstance(event, events.BytesMessage):
@@ -119,7 +176,10 @@ class _Tunnel:
                         greeted.add(channel)
                         message = b""
                         if payload and channel != _DATA:
-                            return  # nothing listens there
+                            raise _Refused(payload.decode(errors="replace"))
+                        if payload and self._on_answer:
+                            self._on_answer()
+                            self._on_answer = None
                         self._writer.write(payload)
                         await self._writer.drain()
         finally:

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import re
+from datetime import UTC, datetime
 
 from devloop.cluster.api.client import PODS, ApiError, Client
 from devloop.manifests.masking import secrets
@@ -11,6 +13,7 @@ from devloop.process.waiting import woken_within
 
 _RETRY_AFTER = 1.0
 _OLD_LINES = "10"
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)")
 
 
 def log_path(pod: Object) -> str:
@@ -25,6 +28,19 @@ async def last_lines(client: Client, pod: Object, container: str) -> list[str]:
             ) as log:
                 return [secrets.clip(line) async for line in lines(log)]
     return []
+
+
+def _in_utc(stamp: str) -> str | None:
+    """In a form that sorts as text. The kubelet writes the node's own offset."""
+    if not (parts := _TIMESTAMP.fullmatch(stamp)):
+        return None
+    second, fraction, offset = parts.groups("")
+    if offset != "Z":
+        try:
+            second = datetime.fromisoformat(second + offset).astimezone(UTC).isoformat()[:19]
+        except ValueError:
+            return None
+    return f"{second}.{fraction:0<9}Z"
 
 
 class LogFollower:
@@ -80,8 +96,8 @@ class LogFollower:
             self._path, container=name, timestamps="true", **query
         ) as log:
             async for line in lines(log):
-                time, _, text = line.partition(" ")
-                if not (time.endswith("Z") and time[:4].isdigit()):
+                stamp, _, text = line.partition(" ")
+                if (time := _in_utc(stamp)) is None:
                     # The rest of a very long line, or the kubelet saying that it has no log.
                     if not catching_up:
                         await self._show(line)

@@ -1,6 +1,7 @@
 """What the builtins for images have declared by the end of a load."""
 
 import graphlib
+from collections.abc import Collection
 from dataclasses import replace
 
 from devloop.devfile.builtins.image_builds import (
@@ -12,8 +13,10 @@ from devloop.devfile.builtins.live_update import (
     check_steps_are_watched,
 )
 from devloop.devfile.context import Context
-from devloop.diagnostics import Diagnostic, Problem
+from devloop.diagnostics import Diagnostic, Problem, nearest
 from devloop.images.dockerfile import images_named
+from devloop.manifests.objects import Manifest
+from devloop.model.image_places import places_in
 from devloop.model.image_refs import parse_reference
 from devloop.model.images import DockerBuild, Image, Images
 
@@ -36,7 +39,7 @@ def declared_images(context: Context) -> Images:
 
 
 def unused_image_warnings(
-    images: Images, used: set[str], suppressed: list[str]
+    images: Images, used: set[str], suppressed: list[str], manifests: Collection[Manifest] = ()
 ) -> list[Diagnostic]:
     """`suppressed` holds references, or `*` for all."""
     needed = {each.name for name in used for each in images.chain(name)}
@@ -46,11 +49,25 @@ def unused_image_warnings(
             "image-unused",
             f"no object refers to {image.name}, so it is not built",
             image.span,
-            help="use this name as a container's `image`; for a custom resource, call k8s_kind()",
+            help=_how_to_use(image, manifests),
         )
         for image in images.all
         if image.name not in needed and image.reference not in quiet and "*" not in suppressed
     ]
+
+
+def _how_to_use(image: Image, manifests: Collection[Manifest]) -> str:
+    fields = (field for manifest in manifests for field in places_in(manifest, ()))
+    written = (parse_reference(field.written) for field in fields if field.kind == "container")
+    in_use = {reference.repository for reference in written if reference}
+    name = image.reference.repository
+    # Most often only the registry differs.
+    same_name = sorted(
+        each for each in in_use if each.rpartition("/")[2] == name.rpartition("/")[2]
+    )
+    if near := next(iter(same_name), None) or nearest(name, in_use):
+        return f"a container has the image `{near}`; if that is meant, build it under that name"
+    return "use this name as a container's `image`; for a custom resource, call k8s_kind()"
 
 
 def _bases(image: Image, images: Images) -> tuple[str, ...]:
