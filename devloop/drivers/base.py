@@ -3,11 +3,12 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from devloop.diagnostics import Diagnostic, Report
+from devloop.drivers.activity import Activity
 from devloop.drivers.cluster_session import ClusterSession
 from devloop.drivers.departed import CustomDeploys
 from devloop.images.keeper import ImageKeeper
@@ -30,6 +31,9 @@ class Runtime:
     watch: WatchService
     images: ImageKeeper
     cluster: ClusterSession
+    # The environment variables that the last good load has set.
+    variables_set: Callable[[], dict[str, str]]
+    activity: Activity = field(default_factory=Activity)
 
     def report_of(self, resource: str) -> Report:
         """For diagnostics that are about this resource."""
@@ -71,6 +75,10 @@ class Driver(ABC):
     @abstractmethod
     def update(self, *, again: bool) -> None:
         """Begin to bring the resource in line. `again` is a trigger with nothing pending."""
+
+    @abstractmethod
+    def supersede(self) -> None:
+        """A trigger has come, so an update that is stuck should give way."""
 
     @abstractmethod
     def observe(self) -> None:

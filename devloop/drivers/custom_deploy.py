@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devloop.cluster.api.client import ApiError, Client, Kind
 from devloop.cluster.api.informer import Informer
-from devloop.cluster.readiness import has_readiness
+from devloop.cluster.readiness import has_finished, has_readiness
 from devloop.diagnostics import Problem
 from devloop.drivers import commands
 from devloop.drivers.base import Driver, Pending, Progress, Runtime
@@ -15,8 +15,8 @@ from devloop.drivers.departed import CustomDeploys
 from devloop.drivers.rollout import Rollout, TrackedObject
 from devloop.drivers.watched_command import WatchedCommand
 from devloop.manifests.masking import is_secret, secrets
-from devloop.manifests.objects import Manifest, Object, ObjectId, identify
-from devloop.manifests.workloads import is_workload, runs_once
+from devloop.manifests.objects import Manifest, Object, ObjectId
+from devloop.manifests.workloads import is_workload
 from devloop.manifests.yaml_file import YamlFile
 from devloop.model.resources import CustomDeploySpec, Resource
 from devloop.process.children import OnLine
@@ -32,9 +32,10 @@ class CustomDeployDriver(Driver):
         self._show = functools.partial(runtime.log, resource.name)
         # None until its first run.
         self._references: list[str] | None = None
-        # As the command printed them, and as they are in the cluster.
+        # As the command printed them, and as they were last seen in the cluster, if at all.
         self._printed: list[ObjectId] = []
-        self._applied: list[tuple[Kind, Object]] = []
+        self._applied: dict[ObjectId, tuple[Kind, Object | None]] = {}
+        self._variables: dict[str, str] | None = None
         self._watches: dict[tuple[Kind, str], tuple[Informer, asyncio.Task[None]]] = {}
 
     @property
@@ -73,6 +74,9 @@ class CustomDeployDriver(Driver):
             self._spec.delete_cmd,
             self._spec.deps,
         )
+        variables = self._spec.apply_cmd.named_variables()
+        is_new |= self._variables not in (None, variables)
+        self._variables = variables
         self._command.configure(resource, self._spec.deps, is_new_command=is_new)
         self._claim_objects()
 
@@ -80,10 +84,13 @@ class CustomDeployDriver(Driver):
         self._references = self._runtime.references(self.resource)
         self._command.start(functools.partial(self._deploy, self._references))
 
+    def supersede(self) -> None:
+        self._command.supersede()
+
     def observe(self) -> None:
         self._claim_objects()
         if self._references is not None and (connection := self._runtime.cluster.connection):
-            objects = list(filter(None, (self._as_it_is(*pair) for pair in self._applied)))
+            objects = list(map(self._tracked, self._applied))
             self._rollout.observe(connection, self.resource, self._spec.pods, objects)
 
     def close(self) -> None:
@@ -123,38 +130,40 @@ class CustomDeployDriver(Driver):
             raise commands.failure(resource, "apply_cmd", what) from None
         found = await asyncio.gather(*(_find(connection.client, each) for each in manifests))
         self._printed = [manifest.id for manifest in manifests]
-        self._applied = list(filter(None, found))
-        judged = [(kind, live) for kind, live in self._applied if has_readiness(identify(live))]
-        self._watch(connection.client, {(kind, identify(live).namespace) for kind, live in judged})
-        for kind, live in judged:
-            self._watches[kind, identify(live).namespace][0].put(live)
-        await connection.custom_deploys.remember_objects(
-            deploy, (live for _, live in self._applied)
-        )
+        self._applied = {key: (kind, live) for key, kind, live in filter(None, found)}
+        judged = {key: pair for key, pair in self._applied.items() if has_readiness(key)}
+        self._watch(connection.client, {(kind, key.namespace) for key, (kind, _) in judged.items()})
+        for key, (kind, live) in judged.items():
+            if live:
+                self._watches[kind, key.namespace][0].put(live)
+        lives = [live for _, live in self._applied.values() if live]
+        await connection.custom_deploys.remember_objects(deploy, lives)
 
     def _watch(self, client: Client | None, wanted: set[tuple[Kind, str]]) -> None:
         for place in self._watches.keys() - wanted:
             self._watches.pop(place)[1].cancel()
         for place in wanted - self._watches.keys():
             assert client
-            informer = Informer(client, *place, lambda *_: self._runtime.on_change(), True)
+            informer = Informer(client, *place, functools.partial(self._on_change, place[0]), True)
             self._watches[place] = (informer, self._runtime.tasks.create_task(informer.run()))
 
-    def _as_it_is(self, kind: Kind, applied: Object) -> TrackedObject | None:
-        key = identify(applied)
-        live: Object | None = applied
-        if watch := self._watches.get((kind, key.namespace)):
-            live = watch[0].objects.get(key[2:])
-        if live is None and runs_once(key):
-            return None  # a finished Job may be cleaned up
+    def _on_change(self, kind: Kind, old: Object | None, new: Object | None) -> None:
+        metadata = (new or old or {})["metadata"]
+        if (key := kind.key(metadata.get("namespace", ""), metadata["name"])) in self._applied:
+            # A Job that is cleaned up goes on counting as it ended.
+            self._applied[key] = (kind, old if old and not new and has_finished(key, old) else new)
+            self._runtime.on_change()
+
+    def _tracked(self, key: ObjectId) -> TrackedObject:
+        _, live = self._applied[key]
         return TrackedObject(key, live, is_workload(key), lambda _: self.resource.where())
 
 
-async def _find(client: Client, manifest: Manifest) -> tuple[Kind, Object] | None:
+async def _find(client: Client, manifest: Manifest) -> tuple[ObjectId, Kind, Object | None] | None:
     if is_secret(manifest.body):
         secrets.learn_object(manifest.body)
+    kind, live = None, None
     with contextlib.suppress(ApiError):
         if kind := await client.kind(manifest.api_version, manifest.id.kind):
             live = await client.get(kind.path_of(client.resolve(manifest.id, kind)))
-            return (kind, live) if live else None
-    return None
+    return (client.resolve(manifest.id, kind), kind, live) if kind else None

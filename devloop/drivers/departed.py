@@ -35,8 +35,8 @@ class CustomDeploys:
         whose = (name, self._owner.variant, self._client.namespace)
         deploy = CustomDeploy(*whose, command=name_for(self._session.kube.name, *whose))
         await self.remember_command(deploy, spec)
-        if self._inventory.items.get(deploy.name) != deploy:
-            await self._inventory.add(deploy)
+        # Even if it is there already, so that the command waits while the cluster is away.
+        await self._inventory.add(deploy)
         return deploy
 
     async def remember_command(self, deploy: CustomDeploy, spec: CustomDeploySpec) -> None:

@@ -64,6 +64,9 @@ class KubernetesDriver(Driver):
         if again:
             self._runtime.cluster.desired.run_again(self._released)
 
+    def supersede(self) -> None:
+        """A new release always replaces the last."""
+
     def observe(self) -> None:
         self._follow_render()
         if self._released_images is None:

@@ -25,6 +25,7 @@ class LocalDriver(Driver):
         self._report = runtime.report_of(resource.name)
         self._server: asyncio.Task[None] | None = None
         self._served = Progress("ready", "done")
+        self._variables: dict[str, str] | None = None
 
     @property
     def _spec(self) -> LocalSpec:
@@ -51,10 +52,18 @@ class LocalDriver(Driver):
 
     def configure(self, resource: Resource) -> None:
         is_new, self.resource = resource.spec != self.resource.spec, resource
+        # A server may read any variable. A command that has ended runs again only for one it names.
+        variables = self._spec.cmd.named_variables()
+        variables |= self._runtime.variables_set() if self._spec.serve_cmd else {}
+        is_new |= self._variables not in (None, variables)
+        self._variables = variables
         self._command.configure(resource, self._spec.deps, is_new_command=is_new)
 
     def update(self, *, again: bool) -> None:
-        self._command.start(self._run)
+        self._command.start(self._run, starts_server=bool(self._spec.serve_cmd))
+
+    def supersede(self) -> None:
+        self._command.supersede()
 
     def observe(self) -> None:
         """The command and the server tell of themselves."""
@@ -62,7 +71,7 @@ class LocalDriver(Driver):
     def close(self) -> None:
         self._command.close()
         if self._server:
-            self._server.cancel()
+            self._runtime.activity.stop(self._server)
         self._report(self, [])
 
     @classmethod
@@ -76,8 +85,9 @@ class LocalDriver(Driver):
                 self.resource, "cmd", spec.cmd, self._show, background=self._command.background
             )
         if self._server:
-            self._server.cancel()
-            await asyncio.wait([self._server])  # its port must be free
+            self._runtime.activity.stop(self._server)
+        if spec.serve_cmd:
+            await self._runtime.activity.until_stopped()
         self._report(self, [])
         self._server, self._served = None, Progress("ready", "done")
         if spec.serve_cmd:

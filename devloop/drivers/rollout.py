@@ -38,7 +38,7 @@ class TrackedObject:
             return (
                 Readiness("ready")
                 if self.may_be_gone
-                else Readiness("starting", f"{self.key} is gone")
+                else Readiness("starting", f"{self.key} is not in the cluster")
             )
         return (
             Readiness("ready") if self.pod_readiness == "ignore" else readiness(self.key, self.live)

@@ -35,9 +35,7 @@ class StoredCommand:
         cls, command: Command, variables: dict[str, str], deps: tuple[Path, ...]
     ) -> "StoredCommand":
         """`variables` are those that the Devfile has set. Any that the command names are kept too."""
-        words, present = _WORD.findall(str(command)), command.environment()
-        named = {word: present[word] for word in words if word in present and word != "KUBECONFIG"}
-        env = named | variables | dict(command.env)
+        env = command.named_variables() | variables | dict(command.env)
         argv, folder, paths = list(command.argv), str(command.folder), list(map(str, deps))
         return cls(argv, folder, env, paths, _digests(argv, folder, paths))
 

@@ -64,7 +64,14 @@ class Engine:
             session, tasks, self._report, self._log, woken.set, images.connect, self._is_current
         )
         runtime = Runtime(
-            tasks, self._report, self._log, woken.set, self._watch, images, self._cluster
+            tasks,
+            self._report,
+            self._log,
+            woken.set,
+            self._watch,
+            images,
+            self._cluster,
+            session.variables_set,
         )
         self._supervisor = Supervisor(runtime, woken, store.publish, self._progressed.set)
         self._reloader = Reloader(session, self._watch, self._cluster.look_for_absences)
@@ -107,8 +114,12 @@ class Engine:
             if config and config.needs_cluster:
                 if refusal := self._session.kube.refusal(config.allowed_contexts):
                     raise Problem(replace(refusal, fatal=True))
-            if config and self._is_current() and self._supervisor.is_at_rest and not unready(state):
-                return True
+            if self._is_ready():
+                # The last command may have changed what another resource depends on.
+                await self._watch.catch_up()
+                if self._is_ready():
+                    return True
+                continue
             limits = config.limits if config else self._reloader.load.limits
             deadline = verdict.next_deadline(state, limits, now)
             if deadline and deadline.at <= now:
@@ -120,6 +131,9 @@ class Engine:
     def close(self) -> None:
         self._store.stop_reporting()
         self._watch.close()
+
+    def _is_ready(self) -> bool:
+        return self._is_current() and self._supervisor.is_at_rest and not unready(self._store.state)
 
     def _is_current(self) -> bool:
         return self._reloader.is_settled and self._store.state.render == "rendered"

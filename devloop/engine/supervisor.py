@@ -75,6 +75,7 @@ class Supervisor:
         brings_new_image = any(images.state(image).pending for image in names)
         # A new image brings an update by itself, and one now would run the old image again.
         running.is_triggered = running.driver.pending is Pending.CHANGES or not brings_new_image
+        running.driver.supersede()
         for image in names if running.has_started else ():
             images.trigger(image)
         self._woken.set()

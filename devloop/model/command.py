@@ -1,5 +1,6 @@
 """A command that the Devfile gave."""
 
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,14 @@ class Command:
     def __str__(self) -> str:
         is_script = len(self.argv) == 3 and self.argv[:2] == ("sh", "-c")
         return self.argv[2] if is_script else shlex.join(self.argv)
+
+    def named_variables(self) -> dict[str, str]:
+        """Those of its environment that its text refers to, as `$NAME`."""
+        names, variables = re.findall(r"\$\{?(\w+)", str(self)), environment.current()
+        # The guard gives KUBECONFIG a value of its own.
+        return {
+            name: variables[name] for name in names if name in variables and name != "KUBECONFIG"
+        }
 
     def environment(self) -> dict[str, str]:
         """That of the last good load. Ask just before each run: a kubeconfig may have changed."""

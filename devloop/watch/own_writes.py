@@ -5,6 +5,7 @@ command is held back before each run. Only a file that changes in every run, and
 command is held back, is taken to be the command's own.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +17,23 @@ _RUNS_BEFORE_HOLDING = 2
 _RUNS_TO_CONCLUDE = 5
 # For a file that an earlier run has left alone, as the user's sources nearly always have been.
 _RUNS_TO_CONCLUDE_IF_CLEARED = 10
+# Stands for a part of a name that has a digit in it, as a hash or a time does.
+_RANDOM = "<random>"
 _SHORTEST_HOLD, _LONGEST_HOLD = 0.2, 3.0
 
 
 class _Suspect(NamedTuple):
     path: Path
-    # Stands for the new files in that folder, since a command may choose a new name each time.
-    is_folder: bool = False
+    # The name is a pattern for new files, since a command may choose a new name each time.
+    is_pattern: bool = False
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it would cover a file that a person has named."""
+        return self.is_pattern and self.path.name.startswith("*")
 
     def __str__(self) -> str:
-        return f"new files in {relative(self.path)}/" if self.is_folder else relative(self.path)
+        return relative(self.path).replace(_RANDOM, "*")
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,8 @@ class OwnWrites:
     ) -> Judgement:
         """After each run, with what changed during it. `existed` tells of the time before the run."""
         suspects = {path: _suspects_for(path, existed(path)) for path in changed}
+        # The narrowest explanation stands.
+        suspects = {path: each & self._convicted or each for path, each in suspects.items()}
         seen = {suspect for each in suspects.values() for suspect in each}
         self._streaks = {suspect: self._streaks.get(suspect, 0) + 1 for suspect in seen}
         if succeeded:
@@ -82,10 +92,17 @@ class OwnWrites:
 
     def _is_proven(self, suspect: _Suspect) -> bool:
         was_cleared = self._never_cleared is not None and suspect not in self._never_cleared
-        needed = _RUNS_TO_CONCLUDE_IF_CLEARED if was_cleared else _RUNS_TO_CONCLUDE
+        needed = (
+            _RUNS_TO_CONCLUDE_IF_CLEARED if was_cleared or suspect.is_broad else _RUNS_TO_CONCLUDE
+        )
         return self._streaks[suspect] >= needed
 
 
 def _suspects_for(path: Path, existed: bool) -> set[_Suspect]:
-    is_new_or_gone = not (existed and path.exists())
-    return {_Suspect(path), _Suspect(path.parent, True)} if is_new_or_gone else {_Suspect(path)}
+    if existed and path.exists():
+        return {_Suspect(path)}
+    patterns = (re.sub(r"[A-Za-z]*\d[A-Za-z\d]*", _RANDOM, path.name), f"*{path.suffix}")
+    like_it = {
+        _Suspect(path.parent / each, is_pattern=True) for each in patterns if each != path.name
+    }
+    return {_Suspect(path), *like_it}

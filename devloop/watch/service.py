@@ -26,6 +26,7 @@ _SWEEP_UNWATCHED, _REST_UNWATCHED = 0.25, 10
 _PLAN_AFTER = 0.05
 # Where a sweep takes longer than this, catching up waits as long for the events instead.
 _EVENT_LAG = 0.03
+_LONGEST_CATCH_UP = 2.5
 
 
 OnChange = Callable[[set[Path]], Awaitable[None]]
@@ -79,6 +80,9 @@ class WatchService:
     @property
     def is_exhausted(self) -> bool:
         return self._observer.is_exhausted
+
+    async def catch_up(self) -> None:
+        await asyncio.gather(*(subscription.catch_up() for subscription in self._subscriptions))
 
     def forget(self, subscription: "Subscription") -> None:
         self._subscriptions = tuple(
@@ -152,6 +156,10 @@ class Subscription:
         else:
             await asyncio.sleep(_EVENT_LAG)
         await self._look()
+        deadline = time.monotonic() + _LONGEST_CATCH_UP
+        while self._unsettled and time.monotonic() < deadline:
+            await asyncio.sleep(pause_after(self._settling.waited))
+            await self._look()
         # That look may have left a save to wait for, or a plan to make.
         self._woken.set()
 

@@ -116,3 +116,23 @@ def test_objects_named_for_a_custom_deploy_are_still_deployed(ns, project, put):
     project.write({"Devfile.py": devfile + 'k8s_resource("c", objects=["a"])'})
     assert project.run("ci").codes == ["resource-warning"]
     assert ns.names() == {"a"}
+
+
+def test_a_custom_deploys_job_counts_as_it_ended(ns, project, put):
+    put(JOB.replace("spec:\n  template", "spec:\n  backoffLimit: 0\n  template"))
+    project.write(
+        {"Devfile.py": 'k8s_custom_deploy("c", "kubectl apply -f all.yaml -o yaml", "true", [])'}
+    )
+    loop = project.up()
+    (pod,) = eventually(lambda: ns.names("pods"))
+    ns.change("PATCH", f"pods/{pod}/status", {"status": {"phase": "Failed"}})
+    loop.next("resource-status", state="failed")
+    ns.change("DELETE", "jobs/migrate")
+    assert loop.stays_quiet()
+    assert loop.seen("resource-status")[-1]["state"] == "failed"
+
+
+def test_a_printed_workload_that_is_not_there_is_not_ready(ns, project, put):
+    put(DEPLOYMENT)
+    project.write({"Devfile.py": 'k8s_custom_deploy("c", "cat all.yaml", "true", [])'})
+    project.up().next("resource-status", detail=f"Deployment {ns.name}/web is not in the cluster")

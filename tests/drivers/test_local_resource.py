@@ -1,6 +1,8 @@
 import sys
+import time
 
 import psutil
+import pytest
 
 from tests.support.api_server import free_port
 from tests.support.project import eventually
@@ -156,3 +158,88 @@ def test_down_needs_no_cluster_for_local_resources(project):
     project.write({"Devfile.py": 'local_resource("a", "touch ran")'})
     result = project.run("down")
     assert (result.code, result.codes, (project / "ran").exists()) == (0, [], False)
+
+
+def test_a_change_that_comes_with_a_reload_is_not_lost(project):
+    devfile = 'local_resource("b", "cat src/*", deps=["src"])'
+    project.write({"Devfile.py": devfile, "src/a": "one\n", "src/extra": ""})
+    loop = project.up()
+    loop.next("resource-status", state="ready")
+    assert loop.stays_quiet(0.3)
+    # As in a branch switch. The deletion keeps the other change waiting past the reload.
+    with (project / "src/log").open("w"):
+        (project / "src/extra").unlink()
+        project.write({"src/a": "two\n", "Devfile.py": devfile + " # edited"})
+        loop.next("log", text="two")
+
+
+@pytest.mark.parametrize(
+    "devfile",
+    [
+        'local_resource("b", "rm -f src/*.js; touch src/main.$$.js", deps="src")',
+        'local_resource("b", serve_cmd="sleep 0.1; echo $$ > src/pid; sleep 600", deps="src")',
+        'for n in "ab": local_resource(n, "echo $$ > src/" + n, deps="src")',
+    ],
+)
+def test_other_ways_to_write_ones_deps_come_to_rest(project, devfile):
+    project.write({"Devfile.py": devfile, "src/source": ""})
+    loop = project.up()
+    loop.next("diagnostic", code="own-writes")
+
+    def is_at_rest():
+        runs = len(loop.seen("log"))
+        return loop.stays_quiet() and len(loop.seen("log")) == runs
+
+    eventually(is_at_rest)
+    runs = len(loop.seen("log"))
+    project.write({"src/source": "saved"})
+    eventually(lambda: len(loop.seen("log")) > runs)
+
+
+def test_a_chain_of_commands_is_never_taken_for_a_circle(project):
+    devfile = """
+        local_resource("generate", "cp a src/generated", deps="a")
+        local_resource("build", "cat src/generated", deps="src", resource_deps=["generate"])
+    """
+    project.write({"Devfile.py": devfile, "a": "0", "src/source": ""})
+    loop = project.up()
+    for number in range(1, 13):
+        loop.next("log", text=str(number - 1))
+        time.sleep(0.3)
+        project.write({"a": str(number)})
+    loop.next("log", text="12")
+    assert not loop.seen("diagnostic")
+
+
+def test_a_hung_command_is_named_and_gives_way_to_its_fix(project):
+    project.write({"Devfile.py": 'local_resource("a", "sleep 600")'})
+    loop = project.up()
+    loop.next("log", text="$ sleep 600")
+    project.write({"Devfile.py": 'local_resource("a", "echo fixed")'})
+    loop.next("log", "still running")
+    loop.next("log", text="fixed")
+
+
+def test_a_server_follows_its_environment_and_its_new_name(project):
+    serve = (
+        "mkdir port || exit; trap 'sleep 0.3; rmdir port; exit' TERM; printenv V; sleep 600 & wait"
+    )
+    devfile = (
+        f'load("ext://dotenv", "dotenv")\ndotenv()\nlocal_resource("old", serve_cmd="{serve}")'
+    )
+    project.write({"Devfile.py": devfile, ".env": "V=1"})
+    loop = project.up()
+    loop.next("log", text="1")
+    project.write({".env": "V=2"})
+    loop.next("log", text="2")
+    project.edit("Devfile.py", '"old"', '"new"')
+    loop.next("log", source="new", text="2")
+
+
+def test_ci_sees_what_its_last_command_has_changed(project):
+    devfile = """
+        local_resource("check", "grep good src/a", deps=["src"])
+        local_resource("spoil", "sleep 0.3; rm src/old; echo bad > src/a", resource_deps=["check"])
+    """
+    project.write({"Devfile.py": devfile, "src/a": "good", "src/old": ""})
+    assert "check failed" in project.run("ci").err

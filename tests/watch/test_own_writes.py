@@ -36,4 +36,5 @@ def test_a_new_name_each_time_comes_to_rest_without_hiding_the_files_beside_it()
     for number in range(5):
         judgement = run(evidence, FILE.with_name(f"out-{number}"))
     assert not judgement.saves
-    assert run(evidence, FILE.with_name("out-5"), FILE).saves == {FILE}
+    users = {FILE, FILE.with_name("out-new")}
+    assert run(evidence, FILE.with_name("out-5"), *users).saves == users

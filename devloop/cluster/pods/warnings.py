@@ -10,6 +10,8 @@ from devloop.manifests.objects import Object, dig
 
 # Each of these becomes a diagnostic of its own, once it has lasted.
 _DIAGNOSED = ("BackOff", "Failed", "FailedMount", "FailedScheduling", "Unhealthy")
+# Said of every pod on some nodes, and no reason not to start.
+_HARMLESS = ("DNSConfigForming", "MissingClusterDNS")
 
 
 def latest_warning(watch: PodWatch, live: Object, pods: Sequence[Object]) -> str:
@@ -24,7 +26,9 @@ def latest_warning(watch: PodWatch, live: Object, pods: Sequence[Object]) -> str
     for pod in pods:
         if dig(pod, "status", "phase") == "Pending":
             events += [
-                event for event in watch.warnings(pod) if event.get("reason") not in _DIAGNOSED
+                event
+                for event in watch.warnings(pod)
+                if event.get("reason") not in _DIAGNOSED + _HARMLESS
             ]
     if not events:
         return ""
