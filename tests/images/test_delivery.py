@@ -159,4 +159,5 @@ async def test_a_live_update_uses_the_runs_own_kubeconfig(project):
         pod = {"metadata": {"name": "a"}, "spec": spec, "status": {"containerStatuses": [running]}}
         kept.keeper.set_pods("web", [pod])
         await kept.until(lambda: kept.said("synced"))
-    assert "--kubeconfig=ours -- sh" in (project / "calls").read_text()
+    kubectl_arguments, _ = (project / "calls").read_text().split(" -- ")
+    assert "--kubeconfig=ours" in kubectl_arguments.split()

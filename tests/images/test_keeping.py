@@ -282,7 +282,7 @@ async def test_no_save_during_a_custom_build_is_taken_for_its_own(web):
 @in_event_loop
 async def test_a_build_that_writes_a_new_name_each_time_comes_to_rest(web):
     async with keep(web, 'custom_build("web", "touch web/$$; sleep 0.05", ["web"])') as kept:
-        assert "new files in web/" in (await kept.diagnostic("build-own-writes")).message
+        assert "changes web/*," in (await kept.diagnostic("build-own-writes")).message
         await kept.ready()
 
 
