@@ -35,7 +35,6 @@ class CustomDeployDriver(Driver):
         # As the command printed them, and as they were last seen in the cluster, if at all.
         self._printed: list[ObjectId] = []
         self._applied: dict[ObjectId, tuple[Kind, Object | None]] = {}
-        self._variables: dict[str, str] | None = None
         self._watches: dict[tuple[Kind, str], tuple[Informer, asyncio.Task[None]]] = {}
 
     @property
@@ -69,15 +68,13 @@ class CustomDeployDriver(Driver):
 
     def configure(self, resource: Resource) -> None:
         old, self.resource = self._spec, resource
-        is_new = (old.apply_cmd, old.delete_cmd, old.deps) != (
+        is_edited = (old.apply_cmd, old.delete_cmd, old.deps) != (
             self._spec.apply_cmd,
             self._spec.delete_cmd,
             self._spec.deps,
         )
         variables = self._spec.apply_cmd.named_variables()
-        is_new |= self._variables not in (None, variables)
-        self._variables = variables
-        self._command.configure(resource, self._spec.deps, is_new_command=is_new)
+        self._command.configure(resource, self._spec.deps, variables, is_edited=is_edited)
         self._claim_objects()
 
     def update(self, *, again: bool) -> None:

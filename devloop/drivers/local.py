@@ -25,7 +25,6 @@ class LocalDriver(Driver):
         self._report = runtime.report_of(resource.name)
         self._server: asyncio.Task[None] | None = None
         self._served = Progress("ready", "done")
-        self._variables: dict[str, str] | None = None
 
     @property
     def _spec(self) -> LocalSpec:
@@ -51,13 +50,11 @@ class LocalDriver(Driver):
         return Progress("failed", self._command.failure) if self._command.failure else self._served
 
     def configure(self, resource: Resource) -> None:
-        is_new, self.resource = resource.spec != self.resource.spec, resource
+        is_edited, self.resource = resource.spec != self.resource.spec, resource
         # A server may read any variable. A command that has ended runs again only for one it names.
         variables = self._spec.cmd.named_variables()
         variables |= self._runtime.variables_set() if self._spec.serve_cmd else {}
-        is_new |= self._variables not in (None, variables)
-        self._variables = variables
-        self._command.configure(resource, self._spec.deps, is_new_command=is_new)
+        self._command.configure(resource, self._spec.deps, variables, is_edited=is_edited)
 
     def update(self, *, again: bool) -> None:
         self._command.start(self._run, starts_server=bool(self._spec.serve_cmd))

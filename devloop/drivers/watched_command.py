@@ -43,6 +43,7 @@ class WatchedCommand:
         self._files = runtime.watch.subscribe(self._on_change)
         self._inputs = Inputs()
         self._deps: Deps | None = None
+        self._variables: dict[str, str] | None = None
         self._recording: asyncio.Task[None] | None = None
 
         self._phase = _Phase.AT_REST
@@ -66,9 +67,13 @@ class WatchedCommand:
     def is_running(self) -> bool:
         return self._phase is not _Phase.AT_REST
 
-    def configure(self, resource: Resource, deps: Deps, *, is_new_command: bool) -> None:
-        self._resource = resource
-        if is_new_command:
+    def configure(
+        self, resource: Resource, deps: Deps, variables: dict[str, str], *, is_edited: bool
+    ) -> None:
+        """A new value of one of `variables` counts as an edit of the command."""
+        has_new_variables = self._variables not in (None, variables)
+        self._resource, self._variables = resource, variables
+        if is_edited or has_new_variables:
             self._withdraw_conclusions()
             self._own_writes, self._echoes = OwnWrites(), OwnWrites()
             self.has_changes, self._caused_by = True, frozenset()
