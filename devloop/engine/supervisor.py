@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from devloop.drivers.base import Driver, Pending, Runtime
 from devloop.drivers.registry import driver_for
-from devloop.engine.scheduler import Decision, ResourceFacts, Step, schedule
+from devloop.engine.scheduler import ResourceFacts, Step, schedule
 from devloop.engine.status import status_of
 from devloop.model.config import Config
 from devloop.model.events import Emit, ResourceStatus
@@ -107,7 +107,7 @@ class Supervisor:
         self._runtime.cluster.publish_outcomes()
 
     def _start_what_is_due(self) -> list[Driver]:
-        self._keep_images(schedule(self._candidates()))
+        self._keep_images()
         started = []
         # Asked again, since a new definition makes an image outdated.
         for name, decision in schedule(self._candidates()).items():
@@ -120,10 +120,12 @@ class Supervisor:
         self._runtime.cluster.apply_desired()
         return started
 
-    def _keep_images(self, decisions: dict[str, Decision]) -> None:
+    def _keep_images(self) -> None:
         """An image is first built when the turn of a resource that needs it has come."""
+        users = {name: each for name, each in self._running.items() if each.driver.resource.images}
+        decisions = schedule(self._candidates()) if users else {}
         automatic: dict[str, bool] = {}
-        for name, running in self._running.items():
+        for name, running in users.items():
             resource = running.driver.resource
             if running.has_started or decisions[name].step in (Step.PREPARE, Step.START):
                 for image in resource.images:
